@@ -1,0 +1,1 @@
+"""The merge loop, and the ways to answer its questions. Nothing here knows of processes."""

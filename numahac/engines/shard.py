@@ -1,0 +1,289 @@
+"""A shard: some of the sketches, laid out in tiles, and the scans that it answers.
+
+A shard shares nothing with the merge loop but the arrays of a `Batch` and an `Answer`. Near
+clusters are reported as keys, `bound bits << 32 | slot`, whose order is total: so the nearest of
+several shards combine to the same answer however the clusters were dealt.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from numahac.arrays import Ints, Longs, Singles
+from numahac.engines.sketches import (
+    CEILING,
+    FLOOR,
+    GONE,
+    GROW,
+    LIGHTNESS,
+    NEGLIGIBLE,
+    NORM,
+    PUBLISH,
+    SLOT,
+)
+from numahac.engines.tiles import LANES, ROWS, SPAN, screen_tile
+from numahac.jit import helper, inlined, kernel
+from numahac.simd import as_float, as_word, insert_sorted, lowest_bit
+
+_UNBOUNDED = int(np.float32(np.inf).view(np.int32))
+NO_KEY = _UNBOUNDED << 32
+
+_CACHED_BYTES = 192 * 1024  # tiles that stay in the level-2 cache while every query passes
+
+
+class Batch(NamedTuple):
+    """What changed since the last batch, and the clusters that need neighbours."""
+
+    moved: Ints  # whole sketches
+    notes: Ints  # headers alone
+    queries: Ints
+    open_queries: int  # how many have a ceiling or are published, and so may cause hits
+
+
+class Answer(NamedTuple):
+    nearest: Longs  # for each query without a ceiling, its smallest keys, ascending
+    hits: Ints  # rows of (slot that asked to hear, slot that it hears of, bound bits)
+
+
+class _Panel(NamedTuple):
+    tiles: Ints  # [tile, word, lane]; the sketches fill the first columns
+    columns: Ints  # for each slot, its column, or -1
+    nearest: Longs  # each column's smallest keys, during the first pass only
+    bounds: Singles
+    marks: Longs
+
+
+class _Sweep(NamedTuple):
+    queries: Ints
+    limits: Singles
+    nearest: Longs
+    hits: Ints
+
+
+@inlined
+def key_bound(key: int) -> float:
+    return as_float(key >> 32)
+
+
+@inlined
+def key_slot(key: int) -> int:
+    return key & 0xFFFFFFFF
+
+
+@inlined
+def _limit_of(nearest: Longs, row: int) -> float:
+    """Return a limit under which a tile marks every pair that could enter the row."""
+    return max(key_bound(nearest[row, nearest.shape[1] - 1]), NEGLIGIBLE) * GROW
+
+
+@inlined
+def _word(tiles: Ints, column: int, word: int) -> int:
+    return tiles[column // LANES, word, column % LANES]
+
+
+@kernel
+def _update(panel: _Panel, count: int, rows: Ints, adopt: bool) -> int:
+    """Write the words of those `rows` that live here, or of all if `adopt`. Return the count."""
+    tiles, columns = panel.tiles, panel.columns
+    for row in range(len(rows)):
+        slot = rows[row, SLOT]
+        if adopt:
+            columns[slot] = count
+            count += 1
+        column = columns[slot]
+        if column < 0:
+            continue
+        tile, lane = column // LANES, column % LANES
+        if rows[row, NORM] != GONE:
+            for word in range(rows.shape[1]):
+                tiles[tile, word, lane] = rows[row, word]
+            continue
+        count -= 1  # the last column fills the hole
+        for word in range(tiles.shape[1]):
+            tiles[tile, word, lane] = _word(tiles, count, word)
+        columns[tiles[tile, SLOT, lane]] = column
+        columns[slot] = -1
+        tiles[count // LANES, NORM, count % LANES] = GONE
+    return count
+
+
+@inlined
+def _report(hits: Ints, found: int, listener: int, heard: int, bits: int) -> int:
+    hits[found, 0], hits[found, 1], hits[found, 2] = listener, heard, bits
+    return found + 1
+
+
+@inlined
+def _harvest(panel: _Panel, sweep: _Sweep, first: int, start: int, found: int) -> int:
+    """Act on the marks of queries from `first` and columns from `start`, and clear them."""
+    tiles, queries = panel.tiles, sweep.queries
+    first_pass = len(panel.nearest) > 0
+    last = sweep.nearest.shape[1] - 1
+    busy = 0
+    for word in range(ROWS * SPAN // 64):
+        busy |= (panel.marks[word] != 0) << word
+    while busy:
+        word = lowest_bit(busy)
+        busy &= busy - 1
+        marks, panel.marks[word] = panel.marks[word], 0
+        query = first + word // (SPAN // 64)
+        if query >= len(queries):
+            continue
+        own, ceiling = queries[query, SLOT], as_float(queries[query, CEILING])
+        while marks:
+            place = word * 64 + lowest_bit(marks)
+            marks &= marks - 1
+            column = start + place % SPAN
+            other = _word(tiles, column, SLOT)
+            if first_pass and other <= own:
+                continue
+            lightness = as_float(queries[query, LIGHTNESS])
+            bound = panel.bounds[place] / (lightness + as_float(_word(tiles, column, LIGHTNESS)))
+            bits = np.int64(as_word(bound)) if bound > NEGLIGIBLE else 0
+            if ceiling > 0:
+                if bound <= ceiling:
+                    found = _report(sweep.hits, found, own, other, bits)
+            elif bits << 32 | other < sweep.nearest[query, last]:
+                insert_sorted(sweep.nearest, query, bits << 32 | other)
+                sweep.limits[query] = min(sweep.limits[query], _limit_of(sweep.nearest, query))
+            if bound > as_float(_word(tiles, column, FLOOR)):
+                continue
+            if first_pass:
+                insert_sorted(panel.nearest, column, bits << 32 | own)
+                limit = as_word(_limit_of(panel.nearest, column))
+                tiles[column // LANES, FLOOR, column % LANES] = limit
+            elif queries[query, PUBLISH]:
+                found = _report(sweep.hits, found, other, own, bits)
+    return found
+
+
+@helper
+def _columns_up_to(tiles: Ints, count: int, slot: int) -> int:
+    """Count the columns whose slot is at most `slot`; in the first pass they ascend."""
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if _word(tiles, middle, SLOT) <= slot else (low, middle)
+    return low
+
+
+@kernel
+def _sweep(panel: _Panel, count: int, sweep: _Sweep) -> tuple[int, int]:
+    """Meet queries and columns: in the first pass, only later slots. Return hits and pairs."""
+    tiles, queries = panel.tiles, sweep.queries
+    first_pass = len(panel.nearest) > 0
+    pairs = count * len(queries)
+    for query in range(len(queries)):
+        for k in range(sweep.nearest.shape[1]):
+            sweep.nearest[query, k] = NO_KEY
+        ceiling = as_float(queries[query, CEILING])
+        sweep.limits[query] = ceiling if ceiling > 0 else math.inf
+        if first_pass:
+            pairs -= _columns_up_to(tiles, count, queries[query, SLOT])
+            column = panel.columns[queries[query, SLOT]]
+            if column >= 0:  # its column has met earlier slots, and knows what is too far
+                sweep.limits[query] = as_float(_word(tiles, column, FLOOR))
+    begin = _columns_up_to(tiles, count, queries[0, SLOT]) // LANES if first_pass else 0
+    end = (count + LANES - 1) // LANES
+    most = max(1, min(SPAN // LANES, _CACHED_BYTES // (4 * LANES * tiles.shape[1])))
+    found, span = np.intp(0), 1
+    while begin < end:
+        stop = min(end, begin + span)
+        for first in range(0, len(queries), ROWS):
+            if (
+                first_pass
+                and _word(tiles, min(count, stop * LANES) - 1, SLOT) <= queries[first, SLOT]
+            ):
+                break
+            for tile in range(begin, stop):
+                at = (tile - begin) * LANES
+                screen_tile(
+                    queries, sweep.limits, first, tiles[tile], panel.bounds, panel.marks, at
+                )
+            found = _harvest(panel, sweep, first, begin * LANES, found)
+        begin, span = stop, min(most, 2 * span)  # short at first, while the limits fall quickly
+    return found, pairs
+
+
+@kernel
+def keep_nearest(nearest: Longs, rows: Ints, rivals: Longs) -> None:
+    """Fold each row of `rivals` into the row of `nearest` that `rows` names."""
+    for index in range(len(rows)):
+        for key in rivals[index]:
+            if key >= nearest[rows[index], nearest.shape[1] - 1]:
+                break
+            insert_sorted(nearest, rows[index], key)
+
+
+def combine(answers: list[Answer]) -> Answer:
+    """Return the answer of several shards together."""
+    if len(answers) == 1:
+        return answers[0]
+    nearest = answers[0].nearest
+    rows = np.arange(len(nearest), dtype=np.int32)
+    for answer in answers[1:]:
+        keep_nearest(nearest, rows, answer.nearest)
+    return Answer(nearest, np.concatenate([answer.hits for answer in answers]))
+
+
+def no_neighbors(rows: int, depth: int) -> Longs:
+    nearest = np.empty((rows, depth), np.int64)
+    nearest.fill(NO_KEY)
+    return nearest
+
+
+def _aligned_tiles(tiles: int, words: int) -> Ints:
+    """Allocate tiles whose vectors do not straddle cache lines."""
+    size = tiles * words * LANES
+    buffer = np.zeros(size + 16, np.int32)
+    skip = -buffer.__array_interface__["data"][0] % 64 // 4
+    return buffer[skip : skip + size].reshape(tiles, words, LANES)
+
+
+class Shard:
+    """Holds up to `capacity` of `slots` sketches. `adopt`, `meet`, `end_first_pass`, then `scan`."""
+
+    def __init__(self, slots: int, capacity: int, words: int, depth: int) -> None:
+        tiles = _aligned_tiles(capacity // LANES + 1, words)
+        tiles[:, NORM] = GONE
+        columns = np.empty(slots, np.int32)
+        columns.fill(-1)
+        bounds, marks = np.empty(ROWS * SPAN, np.float32), np.zeros(ROWS * SPAN // 64, np.int64)
+        self._panel = _Panel(tiles, columns, no_neighbors(capacity, depth), bounds, marks)
+        self._hits = np.empty((0, 3), np.int32)
+        self._count = 0
+        self._depth = depth
+        self.pairs = 0
+
+    def adopt(self, sketches: Ints) -> None:
+        """Take sketches, in ascending order of slot."""
+        first = self._count // LANES
+        self._count = _update(self._panel, self._count, sketches, True)
+        self._panel.tiles[first : self._count // LANES + 1, FLOOR] = _UNBOUNDED
+
+    def meet(self, sketches: Ints) -> Answer:
+        """Meet ascending `sketches` with the later slots here; both sides keep their nearest."""
+        return self._answer(sketches)
+
+    def end_first_pass(self) -> tuple[Ints, Longs]:
+        """Return the slots here, and the nearest that each has met."""
+        tiles, columns, nearest, bounds, marks = self._panel
+        tiles[:, FLOOR] = 0
+        self._panel = _Panel(tiles, columns, np.empty((0, self._depth), np.int64), bounds, marks)
+        return tiles[:, SLOT].ravel()[: self._count], nearest[: self._count]
+
+    def scan(self, batch: Batch) -> Answer:
+        self._count = _update(self._panel, self._count, batch.moved, False)
+        self._count = _update(self._panel, self._count, batch.notes, False)
+        most_hits = 2 * batch.open_queries * self._count
+        if most_hits > len(self._hits):
+            self._hits = np.empty((2 * most_hits, 3), np.int32)  # few pages are ever touched
+        return self._answer(batch.queries)
+
+    def _answer(self, queries: Ints) -> Answer:
+        nearest = np.empty((len(queries), self._depth), np.int64)
+        sweep = _Sweep(queries, np.empty(len(queries), np.float32), nearest, self._hits)
+        found, pairs = _sweep(self._panel, self._count, sweep)
+        self.pairs += pairs
+        return Answer(nearest, self._hits[:found])

@@ -1,0 +1,92 @@
+"""Single linkage as a minimum spanning tree, by Borůvka's rounds over the candidate lists.
+
+A component is a group of sketches, so scans pass over its own points. It takes its shortest known
+edge once no member's floor is lower; the members in the way are *needy*, and are scanned.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from numahac.arrays import Doubles, Ints, Longs, Records, record
+from numahac.engines.candidates import TIE, Lists, front, is_exact
+from numahac.engines.centres import Centres
+from numahac.engines.refinement import ask, settle
+from numahac.engines.sketches import GROUP
+from numahac.jit import inlined, kernel
+from numahac.unionfind import find
+
+_COMPONENT = record(length=np.float64, inner=np.int32, outer=np.int32, needy=np.int64)
+
+
+class Forest(NamedTuple):
+    parents: Longs
+    components: Records  # at each root, its shortest known edge and its count of needy members
+    pairs: Longs
+    heights: Doubles
+    queries: Ints
+    exact: Ints  # for each query, whether it asks for an exact scan
+
+
+def new_forest(slots: int) -> Forest:
+    return Forest(
+        np.arange(slots),
+        np.empty(slots, _COMPONENT),
+        np.empty((slots - 1, 2), np.int64),
+        np.empty(slots - 1),
+        np.empty(slots, np.int32),
+        np.empty(slots, np.int32),
+    )
+
+
+@inlined
+def _find_edges(centres: Centres, lists: Lists, forest: Forest) -> None:
+    groups = centres.sketches[:, GROUP]
+    for x in range(len(groups)):
+        groups[x] = find(forest.parents, x)
+        forest.components[x].length, forest.components[x].needy = math.inf, 0
+    for x in range(len(groups)):
+        head, best = lists.heads[x], forest.components[groups[x]]
+        while head.count and front(lists, x).bound < best.length:
+            entry = front(lists, x)
+            if forest.parents[entry.slot] == groups[x]:
+                head.count -= 1
+            elif is_exact(entry):
+                best.length, best.inner, best.outer = entry.bound, x, entry.slot
+            else:
+                settle(centres, lists, x, entry.bound)
+
+
+@inlined
+def _is_needy(centres: Centres, lists: Lists, forest: Forest, x: int) -> bool:
+    return lists.heads[x].floor * TIE < forest.components[centres.sketches[x, GROUP]].length
+
+
+@kernel
+def grow(centres: Centres, lists: Lists, forest: Forest, edges: int) -> tuple[int, int]:
+    """Run one round. Return the edges so far and, if it added none, the number of queries."""
+    _find_edges(centres, lists, forest)
+    groups, components = centres.sketches[:, GROUP], forest.components
+    for x in range(len(groups)):
+        components[groups[x]].needy += _is_needy(centres, lists, forest, x)
+    before, neediest = edges, np.intp(groups[0])
+    for x in range(len(groups)):
+        best = components[x]
+        if best.needy > components[neediest].needy:
+            neediest = x
+        if groups[x] != x or best.needy:
+            continue
+        a, b = find(forest.parents, np.intp(best.inner)), find(forest.parents, np.intp(best.outer))
+        if a != b:  # a cycle of chosen edges is all ties, so any one may be left out
+            forest.parents[max(a, b)] = min(a, b)
+            forest.pairs[edges, 0], forest.pairs[edges, 1] = best.inner, best.outer
+            forest.heights[edges] = best.length
+            edges += 1
+    count = 0
+    if edges == before:
+        for x in range(len(groups)):  # one component can wait to be found by the others
+            if groups[x] != neediest and _is_needy(centres, lists, forest, x):
+                forest.queries[count], forest.exact[count] = x, ask(centres, lists, x)
+                count += 1
+    return edges, count

@@ -1,0 +1,74 @@
+"""How kernels are compiled and cached.
+
+Kernels allocate nothing, so they run without reference counting; their callers own all arrays.
+"""
+
+import contextlib
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _source_digest() -> str:
+    """Hash all compiled code: numba alone does not notice a changed callee in another file."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    compiled = (text for text in sources if b"numahac.jit" in text or b"@intrinsic" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+
+
+_DIGEST = _source_digest()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    function.__qualname__ += f"_{_DIGEST}"  # numba names the cache file after it
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def _internal(function: Function, **options: object) -> Function:
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only compiled code calls."""
+    return _internal(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper that is too small to be worth a call."""
+    return _internal(function, forceinline=True)
+
+
+def vectorized(function: Function) -> Function:
+    """Compile a helper whose sums may be split over SIMD lanes."""
+    return _internal(function, fastmath={"reassoc"})
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause of a first call, once."""
+
+    def __init__(self) -> None:
+        self.shown = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.shown and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            self.shown = True
+            print("numahac: compiling for this machine; later runs skip this.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

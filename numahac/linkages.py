@@ -1,0 +1,57 @@
+"""The linkages, as formulas that know nothing of storage.
+
+Ward, centroid and median work on squared heights; Ward's is halved, to the rise in variance.
+"""
+
+from numahac.jit import inlined
+
+SINGLE, COMPLETE, AVERAGE, WEIGHTED, CENTROID, MEDIAN, WARD = range(7)
+
+RULES = {
+    "single": SINGLE,
+    "complete": COMPLETE,
+    "average": AVERAGE,
+    "weighted": WEIGHTED,
+    "centroid": CENTROID,
+    "median": MEDIAN,
+    "ward": WARD,
+}
+
+GEOMETRIC = (CENTROID, MEDIAN, WARD)  # defined under the Euclidean metric only
+INVERTING = (CENTROID, MEDIAN)  # a new cluster can be nearer than either parent was
+
+
+@inlined
+def shares(rule: int, size_a: float, size_b: float) -> tuple[float, float]:
+    """Return how much each parent counts in the merged cluster."""
+    if rule == WEIGHTED or rule == MEDIAN:
+        return 0.5, 0.5
+    return size_a / (size_a + size_b), size_b / (size_a + size_b)
+
+
+@inlined
+def merged_distance(
+    rule: int, to_a: float, to_b: float, between: float, size_a: float, size_b: float, size: float
+) -> float:
+    """Return the distance of a cluster of `size` to the union of a and b (Lance-Williams)."""
+    if rule == SINGLE:
+        return min(to_a, to_b)
+    if rule == COMPLETE:
+        return max(to_a, to_b)
+    if rule == WARD:
+        pulled = (size_a + size) * to_a + (size_b + size) * to_b - size * between
+        return pulled / (size_a + size_b + size)
+    share_a, share_b = shares(rule, size_a, size_b)
+    mean = share_a * to_a + share_b * to_b
+    return mean - share_a * share_b * between if inverts(rule) else mean
+
+
+@inlined
+def inverts(rule: int) -> bool:
+    return rule == CENTROID or rule == MEDIAN
+
+
+@inlined
+def lightness(rule: int, size: float) -> float:
+    """Return a cluster's term in the divisor of a distance between centres."""
+    return 1 / size if rule == WARD else 0.5

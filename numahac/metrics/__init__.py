@@ -1,0 +1,1 @@
+"""Metrics, and the points that they are measured on."""

@@ -1,0 +1,1 @@
+"""Spreads an engine's work over a team."""

@@ -1,0 +1,1 @@
+"""Topology, shared blocks, rings and processes. Nothing here knows of clustering."""

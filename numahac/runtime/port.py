@@ -1,0 +1,108 @@
+"""Messages over rings, and waiting for them.
+
+Sending never blocks: what does not fit is queued, and every wait moves all queues along. So two
+processes that send to each other cannot deadlock. A process sleeps on one semaphore, its bell,
+which is rung after bytes are written for it, and after room is made in a ring that it had filled.
+"""
+
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from numahac.runtime.bell import Bell
+from numahac.runtime.ring import Ring, pull, push, spin
+
+_LENGTH_BYTES = 8
+_WATCH_SECONDS = 0.2
+
+
+class Outlet:
+    """The writing end of a ring."""
+
+    def __init__(self, ring: Ring, bells: list[Bell]) -> None:
+        self._ring, self._bells = ring, bells
+        self.queued: deque[bytes] = deque()
+        self._written = 0  # of the first queued piece
+
+    def flush(self) -> bool:
+        """Write what fits. Return whether all is written."""
+        moved = False
+        while self.queued and (count := push(*self._ring, self.queued[0], self._written)):
+            moved = True
+            self._written += count
+            if self._written == len(self.queued[0]):
+                self.queued.popleft()
+                self._written = 0
+        if moved:
+            for bell in self._bells:
+                bell.ring()
+        return not self.queued
+
+
+class Inlet:
+    """One reading end of a ring."""
+
+    def __init__(self, ring: Ring, reader: int, bell: Bell) -> None:
+        self._ring, self._reader, self._bell = ring, reader, bell
+        self._length = self._target = np.empty(_LENGTH_BYTES, np.uint8)
+        self._filled = 0
+
+    def ready(self) -> bool:
+        """Read what has come of the next message. Return whether it is whole."""
+        while self._filled < len(self._target):
+            count, was_full = pull(*self._ring, self._reader, self._target, self._filled)
+            if was_full:
+                self._bell.ring()
+            if not count:
+                return False
+            self._filled += count
+            if self._target is self._length and self._filled == _LENGTH_BYTES:
+                size = int.from_bytes(self._length.data, "little")
+                self._target, self._filled = np.empty(size, np.uint8), 0
+        return True
+
+    def take(self) -> Any:
+        """Return the message that is ready."""
+        body, self._target, self._filled = self._target, self._length, 0
+        return pickle.loads(body.data)
+
+    def spin(self, turns: int) -> bool:
+        return spin(self._ring.cursors, self._reader, turns)
+
+
+class Port:
+    """A process's means to send and to wait. `watch` is called during sleep, and may raise."""
+
+    def __init__(self, bell: Bell, spins: int, watch: Callable[[], None]) -> None:
+        self._bell, self._spins, self._watch = bell, spins, watch
+        self._backlog: set[Outlet] = set()
+
+    def send(self, message: object, outlets: Iterable[Outlet]) -> None:
+        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        for outlet in outlets:
+            outlet.queued += len(body).to_bytes(_LENGTH_BYTES, "little"), body
+            if not outlet.flush():
+                self._backlog.add(outlet)
+
+    def receive(self, inlet: Inlet) -> Any:
+        if not inlet.ready():
+            if self._spins and not self._backlog:
+                inlet.spin(self._spins)
+            self.wait(inlet.ready)
+        return inlet.take()
+
+    def drain(self, outlets: list[Outlet]) -> None:
+        """Wait until all that was sent to `outlets` is in their rings."""
+        self.wait(lambda: self._backlog.isdisjoint(outlets))
+
+    def wait(self, condition: Callable[[], bool]) -> None:
+        while True:
+            if self._backlog:
+                self._backlog = {outlet for outlet in self._backlog if not outlet.flush()}
+            if condition():
+                return
+            if not self._bell.sleep(_WATCH_SECONDS):
+                self._watch()

@@ -1,0 +1,120 @@
+"""The caller's side of a team: start it, give it orders, notice its faults, end it."""
+
+import contextlib
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numahac.runtime import faults, ring
+from numahac.runtime.topology import Topology
+from numahac.runtime.wiring import CALLER, Ends, Wiring
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_GRACE_SECONDS = 0.25
+
+
+def _import_path() -> str:
+    """Return the caller's import path, less the bare working directory, and with this package."""
+    path = [str(entry) for entry in sys.path if entry]
+    home = str(Path(__file__).parents[2])
+    return os.pathsep.join(path if home in path else [home, *path])
+
+
+class Team:
+    """One pinned process for each CPU of `topology`.
+
+    `preload` runs here, and then in each region master before it forks its workers.
+    """
+
+    def __init__(self, topology: Topology, preload: Callable[[], None]) -> None:
+        ring.load_kernels()
+        preload()
+        self.wiring = Wiring(topology, secrets.token_hex(16))
+        self._masters: list[subprocess.Popen[bytes]] = []
+        self._faults, their_end = os.pipe()
+        os.set_blocking(self._faults, False)
+        try:
+            try:
+                for region in range(len(topology.regions)):
+                    self._start(region, preload, their_end)
+            finally:
+                os.close(their_end)
+            self.ends = Ends(self.wiring, CALLER, None, self.check)
+            self.port = self.ends.port
+            self.pids, self.affinities = zip(*self.gather_each(), strict=True)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            self.wiring.unlink()  # all have attached, so from here no kill can leak anything
+
+    def _start(self, region: int, preload: Callable[[], None], fault_pipe: int) -> None:
+        brief = {
+            "topology": self.wiring.topology.to_json(),
+            "secret": self.wiring.secret,
+            "region": region,
+            "cpu": self.wiring.topology.regions[region].cpus[0],
+            "caller": os.getpid(),
+            "faults": fault_pipe,
+            "preload": f"{preload.__module__}:{preload.__name__}",
+        }
+        master = subprocess.Popen(
+            [sys.executable, "-P", "-m", "numahac.runtime.boot"],
+            stdin=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": _import_path()},
+            pass_fds=[fault_pipe],
+            start_new_session=True,  # a terminal's Ctrl-C is for the caller alone
+        )
+        self._masters.append(master)
+        assert master.stdin is not None
+        with master.stdin:
+            master.stdin.write(json.dumps(brief).encode())
+
+    def check(self) -> None:
+        """Raise what went wrong, if a region has ended."""
+        for rank, master in zip(self.wiring.masters, self._masters, strict=True):
+            if (code := master.poll()) is not None:
+                fault = faults.receive(self._faults)
+                raise fault or faults.death(self.wiring, rank, master.pid, code)
+
+    def is_whole(self) -> bool:
+        return all(master.poll() is None for master in self._masters)
+
+    def order(self, function: Callable[..., None], *arguments: object) -> None:
+        """Have every member call `function(member, *arguments)`."""
+        self.broadcast((function, arguments))
+
+    def broadcast(self, message: object) -> None:
+        self.port.send(message, self.ends.broadcast)
+
+    def gather(self) -> list[Any]:
+        """Wait for the next report of each region."""
+        return [self.port.receive(self.ends.of[master]) for master in self.wiring.masters]
+
+    def gather_each(self) -> list[Any]:
+        """Wait for what each member gives to `report_own`, and return it by rank."""
+        return [value for values in self.gather() for value in values]
+
+    def close(self) -> None:
+        for master in self._masters:
+            master.terminate()
+        for master in self._masters:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                master.wait(_GRACE_SECONDS)
+            if master.returncode is None:  # its id is still ours, and so is its group's
+                os.killpg(master.pid, signal.SIGKILL)
+                master.wait()
+        self.let_go()
+
+    def let_go(self) -> None:
+        """Give up this process's handles, and leave the members be."""
+        os.close(self._faults)
+        if hasattr(self, "ends"):
+            self.ends.close()
+            del self.ends, self.port

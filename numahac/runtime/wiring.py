@@ -1,0 +1,126 @@
+"""Who is who in a team, which rings join them, and in whose block each ring lies.
+
+Members are ranked along the chain, region by region; a region's first member is its master.
+"""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable
+from mmap import mmap
+from typing import NamedTuple
+
+import posix_ipc
+
+from numahac.runtime import bell, blocks
+from numahac.runtime.port import Inlet, Outlet, Port
+from numahac.runtime.ring import ring_at, ring_bytes
+from numahac.runtime.topology import Topology
+
+CALLER = -1
+RING_CAPACITY = 512 * 1024
+
+_SPINS = 1000  # some tens of microseconds
+
+
+class Link(NamedTuple):
+    writer: int
+    readers: tuple[int, ...]
+    broadcast: bool
+    host: int
+    offset: int
+
+
+class Wiring:
+    """Computed alike by every process, from the topology and the team's secret name."""
+
+    def __init__(self, topology: Topology, secret: str) -> None:
+        self.topology, self.secret = topology, secret
+        self.cpus = [cpu for region in topology.regions for cpu in region.cpus]
+        ends = [0, *itertools.accumulate(len(region.cpus) for region in topology.regions)]
+        self.regions = [range(*bounds) for bounds in itertools.pairwise(ends)]
+        self.masters = ends[:-1]
+        self.links: list[Link] = []
+        self.block_bytes: Counter[int] = Counter()
+        self._add(CALLER, tuple(range(len(self.cpus))), host=0, broadcast=True)
+        for master, *workers in self.regions:
+            if workers:
+                self._add(master, tuple(workers), host=master, broadcast=True)
+            for worker in workers:
+                self._add(worker, (master,), host=worker)
+        neighbours = [*itertools.pairwise(self.masters), *((CALLER, m) for m in self.masters)]
+        for left, right in neighbours:
+            self._add(left, (right,), host=right)
+            self._add(right, (left,), host=right if left == CALLER else left)
+
+    def _add(
+        self, writer: int, readers: tuple[int, ...], host: int, broadcast: bool = False
+    ) -> None:
+        self.links.append(Link(writer, readers, broadcast, host, self.block_bytes[host]))
+        self.block_bytes[host] += ring_bytes(RING_CAPACITY, len(readers))
+
+    def name(self, rank: int) -> str:
+        """Return the name of a process's bell, and of its block."""
+        return f"/numahac-{self.secret}-{'caller' if rank == CALLER else rank}"
+
+    def region_of(self, rank: int) -> int:
+        return next(index for index, ranks in enumerate(self.regions) if rank in ranks)
+
+    def create(self, rank: int) -> mmap:
+        """Create a member's block, then its bell: others wait for that before they attach."""
+        block = blocks.create(self.name(rank), self.block_bytes[rank])
+        for owner in (CALLER, rank) if rank == 0 else (rank,):
+            bell.create(self.name(owner))
+        return block
+
+    def unlink(self) -> None:
+        for rank in range(CALLER, len(self.cpus)):
+            blocks.unlink(self.name(rank))
+            bell.unlink(self.name(rank))
+
+
+class Ends:
+    """One process's ends of its rings."""
+
+    def __init__(
+        self, wiring: Wiring, rank: int, block: mmap | None, watch: Callable[[], None]
+    ) -> None:
+        links = [link for link in wiring.links if rank == link.writer or rank in link.readers]
+        hosts = {link.host for link in links}
+        peers = {link.writer for link in links}.union(
+            *(link.readers for link in links if link.writer == rank)
+        )
+        self._bells = {peer: _await_bell(wiring.name(peer), watch) for peer in peers | hosts}
+        mapped = {host: blocks.attach(wiring.name(host)) for host in hosts - {rank}}
+        if block is not None:
+            mapped[rank] = block
+        has_own_cpu = rank != CALLER and wiring.cpus.count(wiring.cpus[rank]) == 1
+        self.port = Port(self._bells[rank], _SPINS if has_own_cpu else 0, watch)
+        self.to: dict[int, Outlet] = {}
+        self.broadcast: list[Outlet] = []  # empty if nobody listens
+        self.of: dict[int, Inlet] = {}
+        self.broadcast_of: dict[int, Inlet] = {}
+        for link in links:
+            ring = ring_at(mapped[link.host], link.offset, RING_CAPACITY, len(link.readers))
+            if rank != link.writer:
+                inlet = Inlet(ring, link.readers.index(rank), self._bells[link.writer])
+                (self.broadcast_of if link.broadcast else self.of)[link.writer] = inlet
+                continue
+            outlet = Outlet(ring, [self._bells[reader] for reader in link.readers])
+            if link.broadcast:
+                self.broadcast.append(outlet)
+            else:
+                self.to[link.readers[0]] = outlet
+
+    def close(self) -> None:
+        for each in self._bells.values():
+            each.close()
+
+
+def _await_bell(name: str, watch: Callable[[], None]) -> bell.Bell:
+    while True:
+        try:
+            return bell.Bell(name)
+        except posix_ipc.ExistentialError:
+            watch()
+            time.sleep(0.002)

@@ -1,0 +1,154 @@
+"""Vector and bit instructions that numba does not expose."""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+INT16, INT32, INT64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+FLOAT32, FLOAT64 = ir.FloatType(), ir.DoubleType()
+
+SORTED_STEP = 8  # rows given to `insert_sorted` are a multiple of this long
+
+
+def _pair_multiplier() -> tuple[int, str | None]:
+    """Return the 32-bit words in a register, and the x86 instruction that multiplies pairs."""
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    for feature, words, name in (
+        ("+avx512bw", 16, "llvm.x86.avx512.pmaddw.d.512"),
+        ("+avx2", 8, "llvm.x86.avx2.pmadd.wd"),
+        ("+sse2", 4, "llvm.x86.sse2.pmadd.wd"),
+    ):
+        if feature in features.split(","):
+            return words, name
+    return 4, None
+
+
+REGISTER_WORDS, _PAIR_MULTIPLIER = _pair_multiplier()
+
+
+def array_parts(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, list[Any]]:
+    """Return the data pointer and the shape of an intrinsic's array argument."""
+    array = context.make_array(kind)(context, builder, value)
+    return array.data, cgutils.unpack_tuple(builder, array.shape)
+
+
+def load(builder: Any, pointer: Any, kind: Any) -> Any:
+    """Emit an unaligned load of `kind`."""
+    return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1, typ=kind)
+
+
+def store(builder: Any, pointer: Any, value: Any) -> None:
+    """Emit an unaligned store."""
+    builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+
+def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    """Emit the vector of the given `lanes` of two vectors laid end to end."""
+    return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(lanes))(list(lanes)))
+
+
+def splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    """Emit a vector with `scalar` in every lane."""
+    vector = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, INT32(0))
+    return shuffle(builder, vector, vector, [0] * lanes)
+
+
+def _multiply_register(builder: Any, left: Any, right: Any) -> Any:
+    words, shorts = left.type, ir.VectorType(INT16, 2 * REGISTER_WORDS)
+    operands = [builder.bitcast(operand, shorts) for operand in (left, right)]
+    if _PAIR_MULTIPLIER:  # LLVM does not find this instruction in the portable form below
+        kind = ir.FunctionType(words, [shorts, shorts])
+        function = cgutils.get_or_insert_function(builder.module, kind, _PAIR_MULTIPLIER)
+        return builder.call(function, operands)
+    wide = ir.VectorType(INT32, shorts.count)
+    products = builder.mul(*(builder.sext(operand, wide) for operand in operands))
+    halves = (shuffle(builder, products, products, range(at, wide.count, 2)) for at in (0, 1))
+    return builder.add(*halves)
+
+
+def multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
+    """Emit, for each 32-bit lane, the dot product of the two int16 pairs in it."""
+    lanes = left.type.count
+    if lanes == REGISTER_WORDS:
+        return _multiply_register(builder, left, right)
+    halves = (
+        multiply_pairs(builder, *(shuffle(builder, side, side, half) for side in (left, right)))
+        for half in (range(lanes // 2), range(lanes // 2, lanes))
+    )
+    low, high = halves
+    return shuffle(builder, low, high, range(lanes))
+
+
+@intrinsic
+def as_float(typing: Any, word: Any) -> Any:
+    """Read the low 32 bits of an integer as a float32."""
+    return types.float32(types.int32), lambda _, builder, __, args: builder.bitcast(*args, FLOAT32)
+
+
+@intrinsic
+def as_word(typing: Any, value: Any) -> Any:
+    """Round to float32, and return its bits."""
+    return types.int32(types.float32), lambda _, builder, __, args: builder.bitcast(*args, INT32)
+
+
+@intrinsic
+def as_long(typing: Any, value: Any) -> Any:
+    """Return the bits of a float64."""
+    return types.int64(types.float64), lambda _, builder, __, args: builder.bitcast(*args, INT64)
+
+
+@intrinsic
+def as_double(typing: Any, bits: Any) -> Any:
+    """Read an int64 as a float64."""
+    return types.float64(types.int64), lambda _, builder, __, args: builder.bitcast(*args, FLOAT64)
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """Return the position of the lowest set bit of a non-zero word."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading the cache line of a C-ordered array's element, counted flat."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data, _ = array_parts(context, builder, signature.args[0], args[0])
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep_close, data_cache = INT32(0), INT32(3), INT32(1)
+        builder.call(function, [address, read, keep_close, data_cache])
+
+    return types.none(array, types.intp), emit
+
+
+@intrinsic
+def insert_sorted(typing: Any, table: Any, row: Any, key: Any) -> Any:
+    """Put `key` into an ascending int64 row and drop the largest, without a branch on the data."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data, (_, length) = array_parts(context, builder, signature.args[0], args[0])
+        start = builder.gep(data, [builder.mul(args[1], length)])
+        keys = splat(builder, args[2], SORTED_STEP)
+        previous = cgutils.alloca_once_value(builder, keys)
+        with cgutils.for_range_slice(builder, INT64(0), length, INT64(SORTED_STEP)) as (at, _):
+            place = builder.gep(start, [at])
+            own = load(builder, place, keys.type)
+            lanes = range(SORTED_STEP - 1, 2 * SORTED_STEP - 1)
+            left = shuffle(builder, builder.load(previous), own, lanes)
+            moved = builder.select(builder.icmp_signed(">", left, keys), left, keys)
+            store(builder, place, builder.select(builder.icmp_signed(">", own, keys), moved, own))
+            builder.store(own, previous)
+
+    return types.none(table, types.intp, types.int64), emit

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+import numahac
+from numahac.runtime.machine import allowed_cpus
+
+
+def _traces():
+    children = {child.pid for child in psutil.Process().children(recursive=True)}
+    names = {path.name for path in Path("/dev/shm").glob("*numahac*")}
+    return children | names
+
+
+@pytest.fixture
+def no_leaks():
+    """Demand that a test leaves no child process and nothing in /dev/shm."""
+    numahac.shutdown()
+    before = _traces()
+    yield
+    team = psutil.Process().children(recursive=True)
+    numahac.shutdown()
+    assert _traces() <= before
+    assert not [process for process in team if process.pid not in before and process.is_running()]
+
+
+@pytest.fixture(scope="session")
+def layout():
+    """Return a function from region sizes to a topology, on whichever CPUs there are."""
+
+    def build(*sizes):
+        cpus = iter(allowed_cpus() * sum(sizes))
+        return numahac.Topology.from_cpus([[next(cpus) for _ in range(size)] for size in sizes])
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def child_environment():
+    """An environment in which another Python imports this copy of numahac."""
+    return os.environ | {"PYTHONPATH": str(Path(numahac.__file__).parents[1])}

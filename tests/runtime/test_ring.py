@@ -1,0 +1,75 @@
+import hashlib
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from numahac.runtime.bell import Bell, create, unlink
+from numahac.runtime.port import Inlet, Outlet, Port
+from numahac.runtime.ring import load_kernels, pull, push, ring_at, ring_bytes, spin
+
+
+def new_ring(capacity, readers=1):
+    return ring_at(bytearray(ring_bytes(capacity, readers)), 0, capacity, readers)
+
+
+def test_the_slowest_reader_holds_the_writer_back():
+    ring, target = new_ring(8, readers=2), np.zeros(12, np.uint8)
+    assert not spin(ring.cursors, 0, 3)
+    assert push(*ring, b"abcdefghijkl", 0) == 8
+    assert spin(ring.cursors, 0, 3)
+    assert pull(*ring, 0, target, 0) == (8, True)
+    assert push(*ring, b"abcdefghijkl", 8) == 0
+    assert pull(*ring, 1, target[:3], 0) == (3, True)
+    assert push(*ring, b"abcdefghijkl", 8) == 3
+    assert pull(*ring, 0, target, 8) == (3, False)
+    assert target[:11].tobytes() == b"abcdefghijk"
+
+
+@pytest.mark.parametrize("capacity", [1, 7, 4096])
+def test_messages_larger_than_the_ring_arrive_whole_and_in_order(capacity):
+    name = f"/numahac-test-{os.getpid()}"
+    create(name)
+    bell = Bell(name)
+    unlink(name)
+    ring, port = new_ring(capacity), Port(bell, 0, lambda: pytest.fail("slept with work to do"))
+    outlet, inlet = Outlet(ring, [bell]), Inlet(ring, 0, bell)
+    messages = [None, list(range(3000)), "", {"a": b"x" * capacity}]
+    for message in messages:
+        port.send(message, [outlet])
+    assert [port.receive(inlet) for _ in messages] == messages
+    bell.close()
+
+
+WRITER = """
+import mmap, os, sys, numpy as np
+from numahac.runtime.ring import push, ring_at
+with open(sys.argv[1], "r+b") as file:
+    ring = ring_at(mmap.mmap(file.fileno(), 0), 0, int(sys.argv[2]), 1)
+rng = np.random.default_rng(0)
+data, at = rng.bytes(int(sys.argv[3])), 0
+while at < len(data):
+    count = push(*ring, data[at : at + 1 + at % 499], 0)
+    at += count
+    if not count:
+        os.sched_yield()
+"""
+
+
+@pytest.mark.usefixtures("no_leaks")
+@pytest.mark.parametrize(("capacity", "total"), [(3, 200_000), (251, 20_000_000)])
+def test_two_processes_wrap_around_without_losing_a_byte(
+    capacity, total, tmp_path, child_environment
+):
+    load_kernels()
+    path = tmp_path / "ring"
+    block = np.memmap(path, np.uint8, "w+", shape=ring_bytes(capacity, 1))
+    ring, received, at = ring_at(block, 0, capacity, 1), np.zeros(total, np.uint8), 0
+    command = [sys.executable, "-c", WRITER, path, str(capacity), str(total)]
+    with subprocess.Popen(command, env=child_environment) as writer:
+        while at < total and (spin(ring.cursors, 0, 200) or writer.poll() in (None, 0)):
+            at += pull(*ring, 0, received[: at + 1 + at % 307], at)[0]
+    expected = np.random.default_rng(0).bytes(total)
+    assert hashlib.sha256(received).digest() == hashlib.sha256(expected).digest()

@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import numahac
+from numahac import plan
+from numahac.runtime import pool
+from numahac.sizes import parse_size
+
+SMALL = np.random.default_rng(0).normal(size=(50, 3))
+MEDIUM = np.random.default_rng(0).normal(size=(9_000, 3))
+LARGE = np.random.default_rng(0).normal(size=(200_000, 3))
+
+pytestmark = pytest.mark.usefixtures("no_leaks")
+
+
+@pytest.fixture
+def two_cpus(monkeypatch, layout):
+    monkeypatch.setattr(numahac.Topology, "detect", lambda workers=None: layout(workers or 2))
+    monkeypatch.setattr(plan._Ledger, "seconds", 0.0)
+
+
+@pytest.mark.usefixtures("two_cpus")
+def test_processes_follow_the_size_of_the_job_unless_chosen(layout):
+    assert numahac.explain(SMALL).processes == 0
+    assert numahac.explain(LARGE).processes == 2
+    assert numahac.explain(LARGE, workers=1).processes == 0
+    assert numahac.explain(SMALL, workers=3).processes == 3
+    assert numahac.explain(SMALL, topology=layout(1)).processes == 1
+    assert not pool.is_warm(layout(2))
+
+
+@pytest.mark.usefixtures("two_cpus")
+def test_repeated_medium_jobs_earn_a_team(monkeypatch):
+    monkeypatch.setattr(plan, "_WORTH_STARTING_A_TEAM", 0.15)
+    used = [numahac.run(MEDIUM).plan.processes for _ in range(6)]
+    assert used[0] == 0
+    assert used[-2:] == [2, 2]
+    assert used == sorted(used)
+
+
+def test_topology_and_workers_exclude_each_other(layout):
+    with pytest.raises(ValueError, match="not both"):
+        numahac.linkage(SMALL, topology=layout(1), workers=1)
+
+
+@pytest.mark.usefixtures("two_cpus")
+def test_a_tight_limit_drops_the_team_before_it_refuses():
+    alone = numahac.explain(LARGE, workers=1).memory
+    assert numahac.explain(LARGE, memory_limit=alone).processes == 0
+    with pytest.raises(ValueError, match=f"{alone} bytes"):
+        numahac.explain(LARGE, memory_limit=alone - 1)
+
+
+def test_a_plan_prints_its_choices(layout):
+    text = str(numahac.explain(np.tile(SMALL, (2, 1)), "ward", topology=layout(1, 2)))
+    for part in ("ward", "100 x 3 (50 distinct)", "neighbors", "3 pinned", "region 1", "allowed"):
+        assert part in text
+
+
+def test_stats_of_a_run_alone():
+    stats = numahac.run(SMALL, "ward").stats
+    (worker,) = stats.workers
+    assert worker.pid == os.getpid()
+    assert stats.distance_evaluations > worker.pairs >= 50 * 49 // 2
+    assert list(stats.seconds) == ["prepare", "start", "first_pass", "merge", "label"]
+
+
+@pytest.mark.parametrize(
+    ("size", "count"),
+    [("2GB", 2 * 10**9), ("1.5 GiB", 3 * 2**29), ("512m", 512 * 10**6), ("9", 9), (4e9, 4 * 10**9)],
+)
+def test_sizes(size, count):
+    assert parse_size(size, "size") == count
+
+
+@pytest.mark.parametrize("removal", ["sys.modules['posix_ipc'] = None", "del os.sched_setaffinity"])
+def test_a_system_without_ipc_or_affinity_still_answers(removal, child_environment):
+    program = f"""
+import os, sys
+{removal}
+import numahac
+result = numahac.run([[0], [1], [5]], topology=numahac.Topology.from_cpus([[0], [1]]))
+print(result.Z[:, 2], result.plan.processes, result.plan.why_processes)
+"""
+    output = subprocess.check_output([sys.executable, "-c", program], env=child_environment)
+    assert output.startswith(b"[1. 4.] 0 this system lacks")
