@@ -1,5 +1,6 @@
 """Names for the array types in signatures."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,12 @@ Longs = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Records = NDArray[Any]
+
+
+def aligned_empty(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
+    """Allocate an array that starts a cache line, so that no vector in it straddles two."""
+    buffer = np.empty(math.prod(shape) + 16, kind)
+    return np.ndarray(shape, kind, buffer, -buffer.__array_interface__["data"][0] % 64)
 
 
 def record(**fields: type) -> np.dtype[np.void]:

@@ -119,6 +119,16 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def highest_bit(typing: Any, word: Any) -> Any:
+    """Return the position of the highest set bit of a non-zero word."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(INT64(63), builder.ctlz(args[0], cgutils.true_bit))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading the cache line of a C-ordered array's element, counted flat."""
 
@@ -135,20 +145,28 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def insert_sorted(typing: Any, table: Any, row: Any, key: Any) -> Any:
-    """Put `key` into an ascending int64 row and drop the largest, without a branch on the data."""
+    """Put `key` into an ascending int64 row and drop the largest, without a branch on the data.
+
+    Keys are compared as float64, which is one instruction: they must read as positive and normal.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data, (_, length) = array_parts(context, builder, signature.args[0], args[0])
         start = builder.gep(data, [builder.mul(args[1], length)])
-        keys = splat(builder, args[2], SORTED_STEP)
+        keys = splat(builder, builder.bitcast(args[2], FLOAT64), SORTED_STEP)
+        kind = ir.FunctionType(keys.type, [keys.type] * 2)
+        least, most = (
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{SORTED_STEP}f64")
+            for name in ("minnum", "maxnum")
+        )
         previous = cgutils.alloca_once_value(builder, keys)
         with cgutils.for_range_slice(builder, INT64(0), length, INT64(SORTED_STEP)) as (at, _):
             place = builder.gep(start, [at])
             own = load(builder, place, keys.type)
             lanes = range(SORTED_STEP - 1, 2 * SORTED_STEP - 1)
             left = shuffle(builder, builder.load(previous), own, lanes)
-            moved = builder.select(builder.icmp_signed(">", left, keys), left, keys)
-            store(builder, place, builder.select(builder.icmp_signed(">", own, keys), moved, own))
+            moved = builder.call(most, [left, keys], fastmath=["nnan", "nsz"])
+            store(builder, place, builder.call(least, [own, moved], fastmath=["nnan", "nsz"]))
             builder.store(own, previous)
 
     return types.none(table, types.intp, types.int64), emit

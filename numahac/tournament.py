@@ -6,6 +6,7 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs
 from numahac.jit import inlined
+from numahac.simd import highest_bit
 
 
 class Tournament(NamedTuple):
@@ -26,6 +27,13 @@ def new_tournament(slots: int) -> Tournament:
 def top(queue: Tournament) -> tuple[int, float]:
     """Return the slot with the smallest key, and that key."""
     return queue.winners[1], queue.keys[1]
+
+
+@inlined
+def upcoming(queue: Tournament, slot: int) -> int:
+    """Return the winner of the eighth of the tree that holds `slot`: it will soon be on top."""
+    node = len(queue.keys) // 2 + slot
+    return queue.winners[node >> max(0, highest_bit(node) - 3)]
 
 
 @inlined

@@ -1,15 +1,17 @@
 """Disjoint sets, as an array in which a root is its own parent."""
 
-from numahac.arrays import Longs
+import numpy as np
+
+from numahac.arrays import Ints
 from numahac.jit import inlined
 
 
 @inlined
-def find(parents: Longs, node: int) -> int:
+def find(parents: Ints, node: int) -> int:
     """Return the root of `node`, and make it the node's parent."""
-    root = node
+    root = np.uint32(parents[np.uint32(node)])  # unsigned, it indexes with no test for a negative
     while parents[root] != root:
-        parents[root] = parents[parents[root]]
-        root = parents[root]
-    parents[node] = root
-    return root
+        parents[root] = parents[np.uint32(parents[root])]
+        root = np.uint32(parents[root])
+    parents[np.uint32(node)] = root
+    return np.intp(root)

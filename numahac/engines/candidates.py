@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Longs, Records, record
+from numahac.arrays import Ints, Longs, Records, record
 from numahac.jit import helper, inlined, kernel
+from numahac.simd import prefetch
 
 TIE = 1 + 1e-12  # distances within this factor are ties; float64 noise is far smaller
 
@@ -18,24 +19,25 @@ LONG = 512  # length of the list of a cluster that swallows its neighbours one b
 LOOSE = -2  # stamp of an inherited bound. Otherwise: 2 * merges so far, plus 1 if exact
 
 ENTRY = record(bound=np.float64, slot=np.int32, stamp=np.int32)
+_ENTRY_BYTES = ENTRY.itemsize
 HEAD = record(
     floor=np.float64,
     ceiling=np.float64,  # if above the floor, the next scan is to be exact, up to here
     start=np.int64,  # the entries lie from here, the nearest last
     count=np.int32,
     capacity=np.int32,
-    parent=np.int32,  # itself while alive
-    changed=np.int32,  # entries stamped before this are out of date
     meals=np.int32,  # merges since the last scan
     hungry=np.bool_,
     exact=np.bool_,  # whether the last scan was
 )
-
 MERGES, SPARE_LISTS = range(2)
 
 
 class Lists(NamedTuple):
     heads: Records
+    # Apart from the heads, as these are read for every entry and should stay in the cache.
+    parents: Ints  # a live cluster is its own
+    changed: Ints  # entries stamped before this are out of date
     entries: Records  # a list for each slot, then the long lists
     capacity: int
     tally: Longs  # MERGES, SPARE_LISTS, then the starts of the spare long lists
@@ -48,7 +50,10 @@ def long_lists(slots: int) -> int:
 def new_lists(slots: int, capacity: int) -> Lists:
     spare = long_lists(slots)
     entries = np.empty(slots * capacity + spare * LONG, ENTRY)
-    lists = Lists(np.zeros(slots, HEAD), entries, capacity, np.zeros(2 + spare, np.int64))
+    parents, changed = np.arange(slots, dtype=np.int32), np.zeros(slots, np.int32)
+    lists = Lists(
+        np.zeros(slots, HEAD), parents, changed, entries, capacity, np.zeros(2 + spare, np.int64)
+    )
     _open(lists)
     return lists
 
@@ -57,7 +62,7 @@ def new_lists(slots: int, capacity: int) -> Lists:
 def _open(lists: Lists) -> None:
     for slot in range(len(lists.heads)):
         head = lists.heads[slot]
-        head.parent, head.start, head.capacity = slot, slot * lists.capacity, lists.capacity
+        head.start, head.capacity = slot * lists.capacity, lists.capacity
     lists.tally[SPARE_LISTS] = len(lists.tally) - 2
     for index in range(lists.tally[SPARE_LISTS]):
         lists.tally[2 + index] = len(lists.heads) * lists.capacity + index * LONG
@@ -78,19 +83,17 @@ def clear(lists: Lists, x: int, floor: float, long: bool) -> None:
 
 
 @inlined
-def resolve(lists: Lists, slot: int) -> int:
-    """Return the live cluster that holds `slot`."""
-    heads = lists.heads
-    while heads[slot].parent != slot:
-        heads[slot].parent = heads[heads[slot].parent].parent
-        slot = heads[slot].parent
-    return slot
+def expect_list(lists: Lists, x: int) -> None:
+    """Start fetching x's head and, unless its list is a long one, its entries."""
+    prefetch(lists.heads, x)
+    for index in range(0, lists.capacity + 1, 64 // _ENTRY_BYTES):
+        prefetch(lists.entries, x * lists.capacity + index)
 
 
 @inlined
 def front(lists: Lists, x: int) -> Records:
     """Return the nearest entry of a list that has one."""
-    return lists.entries[lists.heads[x].start + lists.heads[x].count - 1]
+    return lists.entries[np.uint64(lists.heads[x].start + lists.heads[x].count - 1)]
 
 
 @inlined
@@ -101,7 +104,7 @@ def nearest_bound(lists: Lists, x: int) -> float:
 
 @inlined
 def is_current(lists: Lists, entry: Records) -> bool:
-    return entry.stamp >= lists.heads[entry.slot].changed
+    return entry.stamp >= lists.changed[np.uint32(entry.slot)]
 
 
 @inlined

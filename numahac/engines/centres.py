@@ -133,11 +133,11 @@ def resolution(centres: Centres, x: int, y: int) -> float:
 
 
 @inlined
-def expect(centres: Centres, slot: int) -> None:
-    """Start fetching what `sketch_bound` will read."""
+def expect(centres: Centres, slot: int, codes: bool) -> None:
+    """Start fetching a cluster's sketch: its header, or its codes too."""
     words = centres.sketches.shape[1]
     prefetch(centres.clusters, slot)
-    for word in range(0, min(words + 15, 256), 16):
+    for word in range(0, min(words + 15, 256) if codes else 1, 16):
         prefetch(centres.sketches, slot * words + word)
 
 

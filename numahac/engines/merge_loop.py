@@ -14,7 +14,7 @@ import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs
 from numahac.engines import sketches as sk
-from numahac.engines.candidates import MERGES, TIE, Lists, front, nearest_bound
+from numahac.engines.candidates import MERGES, TIE, Lists, expect_list, front, nearest_bound
 from numahac.engines.centres import Centres
 from numahac.engines.refinement import (
     HUNGRY_MEALS,
@@ -27,7 +27,7 @@ from numahac.engines.refinement import (
 )
 from numahac.jit import inlined, kernel
 from numahac.linkages import inverts
-from numahac.tournament import Tournament, key_of, new_tournament, set_key, top
+from numahac.tournament import Tournament, key_of, new_tournament, set_key, top, upcoming
 
 import os
 
@@ -47,6 +47,7 @@ class Loop(NamedTuple):
     counts: Longs  # the length of each roster
     pairs: Longs
     heights: Doubles
+    held_keys: Doubles
     least_size: float
     tune: Longs
 
@@ -62,8 +63,9 @@ def new_loop(slots: int, least_size: float) -> Loop:
         counts,
         pairs,
         heights,
+        np.empty(slots),
         least_size,
-        np.array([E("MQ", 256), E("LOOK", 1024), E("MY", 96), E("DIV", 8), E("LOW", 0)]),
+        np.array([E("MQ", 256), E("LOOK", 512), E("MY", 96), E("DIV", 8), E("LOW", 2)]),
     )
 
 
@@ -71,6 +73,12 @@ def new_loop(slots: int, least_size: float) -> Loop:
 def _enrol(loop: Loop, which: int, slot: int) -> None:
     loop.rosters[which, loop.counts[which]] = slot
     loop.counts[which] += 1
+
+
+@inlined
+def _requeue(lists: Lists, loop: Loop, x: int, key: float) -> None:
+    set_key(loop.queue, x, key)
+    expect_list(lists, upcoming(loop.queue, x))
 
 
 @inlined
@@ -96,7 +104,7 @@ def _greet_young(centres: Centres, lists: Lists, loop: Loop, newest: int) -> Non
     young = loop.rosters[_YOUNG, : loop.counts[_YOUNG]]
     loop.counts[_YOUNG] = 0
     for x in young:
-        if x != newest and lists.heads[x].parent == x:
+        if x != newest and lists.parents[x] == x:
             introduce(centres, lists, newest, np.intp(x))
             _enrol(loop, _YOUNG, x)
     _enrol(loop, _YOUNG, newest)
@@ -110,14 +118,14 @@ def _merge(centres: Centres, lists: Lists, loop: Loop, x: int, lowest: float, si
         kept, gone = gone, kept
     step = lists.tally[MERGES]
     loop.pairs[step, 0], loop.pairs[step, 1], loop.heights[step] = kept, gone, height
-    if lists.heads[kept].changed <= 2 * since:
+    if lists.changed[kept] <= 2 * since:
         _enrol(loop, MOVED, kept)
     _enrol(loop, NOTED, gone)
     unite(centres, lists, kept, gone, height, lowest, loop.least_size)
     if inverts(centres.rule):
         _greet_young(centres, lists, loop, kept)
-    set_key(loop.queue, gone, math.inf)
-    set_key(loop.queue, kept, nearest_bound(lists, kept))
+    _requeue(lists, loop, gone, math.inf)
+    _requeue(lists, loop, kept, nearest_bound(lists, kept))
 
 
 @inlined
@@ -132,10 +140,11 @@ def _gather_stuck(centres: Centres, lists: Lists, loop: Loop) -> None:
             break
         settle(centres, lists, x, -1.0)
         if nearest_bound(lists, x) > key:
-            set_key(loop.queue, x, nearest_bound(lists, x))
+            _requeue(lists, loop, x, nearest_bound(lists, x))
             continue
-        set_key(loop.queue, x, math.inf)
-        if lists.heads[x].count > loop.tune[4]:
+        _requeue(lists, loop, x, math.inf)
+        if lists.heads[x].count > loop.tune[4] or lists.heads[x].floor == math.inf:
+            loop.held_keys[x] = key
             _enrol(loop, _HELD, x)
         else:
             _enrol(loop, QUERIES, x)
@@ -149,7 +158,7 @@ def _publish_young(centres: Centres, lists: Lists, loop: Loop, since: int) -> in
     loop.counts[_YOUNG] = 0
     for x in young:
         head = lists.heads[x]
-        growing = head.changed > 2 * since and (head.hungry or head.meals >= HUNGRY_MEALS)
+        growing = lists.changed[x] > 2 * since and (head.hungry or head.meals >= HUNGRY_MEALS)
         if growing and loop.counts[_YOUNG] < MOST_YOUNG // 4:
             _enrol(loop, _YOUNG, x)
             continue
@@ -175,12 +184,12 @@ def advance(centres: Centres, lists: Lists, loop: Loop) -> int:
         if lists.heads[x].count and front(lists, x).bound <= key * TIE:
             _merge(centres, lists, loop, x, key, since)
         elif nearest_bound(lists, x) > key:
-            set_key(loop.queue, x, nearest_bound(lists, x))
+            _requeue(lists, loop, x, nearest_bound(lists, x))
         else:
             break
     _gather_stuck(centres, lists, loop)
     for x in loop.rosters[_HELD, : loop.counts[_HELD]]:
-        set_key(loop.queue, x, nearest_bound(lists, x))
+        set_key(loop.queue, x, loop.held_keys[x])
     loop.counts[_HELD] = 0
     opened = _publish_young(centres, lists, loop, since)
     for x in loop.rosters[QUERIES, : loop.counts[QUERIES]]:

@@ -40,11 +40,7 @@ def scan_depth(slots: int, columns: int) -> int:
     """Return the keys that a scan reports. Longer lists pay when a scan costs more."""
     if "K" in os.environ:
         return int(os.environ["K"])
-    return 16 if columns < 48 else 32
-
-
-def _list_capacity(depth: int) -> int:
-    return depth + depth * int(os.environ.get("CAP", 2)) // 4
+    return 16 if columns < 48 else 24
 
 
 def chunk_rows(words: int, depth: int) -> int:
@@ -60,7 +56,7 @@ def estimate_seconds(slots: int, columns: int) -> float:
 def estimate_bytes(slots: int, columns: int, shards: int) -> int:
     """Bound the working memory of the merge loop and all shards together."""
     depth, sketch = scan_depth(slots, columns), 4 * sketch_words(columns)
-    lists = HEAD.itemsize + ENTRY.itemsize * _list_capacity(depth)
+    lists = HEAD.itemsize + ENTRY.itemsize * depth
     first_pass = 3 * 8 * depth
     offsets = 8 * columns // 2
     queue = 112
@@ -94,7 +90,7 @@ def find_candidates(centres: Centres, scanner: Scanner) -> Lists:
     slots, columns = len(centres.clusters), centres.offsets.shape[1]
     depth = scan_depth(slots, columns)
     nearest = scanner.first_pass(centres.sketches, depth)
-    lists = new_lists(slots, _list_capacity(depth))
+    lists = new_lists(slots, depth)
     absorb(centres, lists, np.arange(slots, dtype=np.int32), nearest, _NO_HITS)
     return lists
 

@@ -18,12 +18,12 @@ from numahac.engines.candidates import (
     TIE,
     Lists,
     clear,
+    expect_list,
     front,
     is_current,
     is_exact,
     offer,
     put,
-    resolve,
     stamp,
 )
 from numahac.engines.centres import (
@@ -38,9 +38,12 @@ from numahac.engines.centres import (
 from numahac.engines.shard import NO_KEY, key_bound, key_slot
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import WARD, merged_distance
-from numahac.simd import as_float, as_word
+from numahac.simd import as_word
+from numahac.unionfind import find
 
 HUNGRY_MEALS = 8  # merges on one list that mark a cluster as swallowing its neighbours
+_SHARP = 1 + 2 * sk.SLACK  # a floor this far above a bound is usually above its distance
+_AHEAD = 6  # hits whose lists are being fetched
 _ROUND_DOWN = 1 - 2.0**-49  # covers the roundings of one Lance-Williams step
 
 
@@ -80,18 +83,30 @@ def introduce(centres: Centres, lists: Lists, x: int, y: int) -> None:
     _offer_bound(centres, lists, x, y, sketch_bound(centres, x, y), False)
 
 
+@inlined
+def foresee(centres: Centres, lists: Lists, x: int) -> None:
+    """Start fetching what the out-of-date entries at the front of x's list will need."""
+    head = lists.heads[x]
+    for index in range(head.start + head.count - 1, head.start - 1, -1):
+        entry = lists.entries[np.uint64(index)]
+        if is_current(lists, entry):
+            break
+        expect(centres, find(lists.parents, np.intp(entry.slot)), True)
+
+
 @helper
 def settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
     """Sharpen x's nearest entry until it is current, and exact or beyond `exact_up_to`."""
     head = lists.heads[x]
+    foresee(centres, lists, x)
     while head.count:
         entry = front(lists, x)
         current = is_current(lists, entry)
         if current and (is_exact(entry) or entry.bound > exact_up_to):
             return
         head.count -= 1
-        y = resolve(lists, np.intp(entry.slot))
-        if centres.sketches[x, sk.GROUP] != centres.sketches[y, sk.GROUP]:
+        y = find(lists.parents, np.intp(entry.slot))
+        if y != x:
             bound = entry.bound if current else sketch_bound(centres, x, y)
             _offer_bound(centres, lists, x, y, bound, current)
 
@@ -100,7 +115,7 @@ def settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
 def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
     head = lists.heads[x]
     head.hungry = head.meals >= HUNGRY_MEALS or (head.hungry and head.meals == 0)
-    head.meals, head.ceiling = 0, 0.0
+    head.meals, head.ceiling, before = 0, 0.0, head.floor
     clear(lists, x, key_bound(keys[len(keys) - 1]) * BOUND_UNIT, False)
     for rank in range(len(keys) - 2, -1, -1):
         if keys[rank] != NO_KEY:
@@ -111,12 +126,14 @@ def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
             head.count += 1
     if not head.count:
         return
-    nearest = front(lists, x).bound
+    nearest, first, last = front(lists, x).bound, key_slot(keys[0]), key_slot(keys[len(keys) - 1])
     if head.hungry and head.floor < math.inf:
         head.ceiling = nearest + (head.floor - nearest) * LONG / len(keys)
+    # The first test is a guess; the second catches a scan that repeats because it guessed wrong.
+    if head.floor > max(nearest * _SHARP, before) and nearest > resolution(centres, x, first):
+        return
     settle(centres, lists, x, math.inf)
     if not head.count:  # any listed cluster gives a ceiling under which an exact scan finds one
-        first, last = key_slot(keys[0]), key_slot(keys[len(keys) - 1])
         head.ceiling = max(head.ceiling, distance(centres, x, first), distance(centres, x, last))
 
 
@@ -133,8 +150,11 @@ def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: 
         else:
             _fill(centres, lists, x, nearest[index])
     for hit in range(len(hits)):
+        coming = np.intp(hits[min(hit + _AHEAD, len(hits) - 1), 0])
+        expect_list(lists, coming)
+        expect(centres, coming, False)
         x, y = np.intp(hits[hit, 0]), np.intp(hits[hit, 1])
-        bound = as_float(hits[hit, 2]) * BOUND_UNIT
+        bound = key_bound(np.int64(hits[hit, 2]) << 32) * BOUND_UNIT
         _offer_bound(centres, lists, x, y, bound, lists.heads[x].exact)
     for x in queries:
         lists.heads[x].exact = False
@@ -159,7 +179,7 @@ def unite(
     grown, other = lists.heads[kept], lists.heads[gone]
     taken = lists.entries[other.start : other.start + other.count]
     for index in range(len(taken)):
-        expect(centres, taken[index].slot)
+        expect(centres, find(lists.parents, np.intp(taken[index].slot)), True)
     sizes = (centres.clusters[kept].size, centres.clusters[gone].size, least)
     beyond = max(other.floor, lowest)
     grown.floor = _inherited(centres.rule, max(grown.floor, lowest), beyond, height, sizes)
@@ -170,11 +190,11 @@ def unite(
         entry.bound, entry.stamp = min(bound, grown.floor), LOOSE
     fuse(centres, kept, gone)
     lists.tally[MERGES] += 1
-    grown.changed = other.changed = stamp(lists, False)
+    lists.changed[kept] = lists.changed[gone] = stamp(lists, False)
     grown.meals += 1
-    other.parent = kept
+    lists.parents[gone] = kept
     for index in range(len(taken) - 1, -1, -1):
-        y = resolve(lists, np.intp(taken[index].slot))
+        y = find(lists.parents, np.intp(taken[index].slot))
         if y != kept:
             introduce(centres, lists, kept, y)
     clear(lists, gone, math.inf, False)

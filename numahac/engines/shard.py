@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Ints, Longs, Singles
+from numahac.arrays import Ints, Longs, Singles, aligned_empty
 from numahac.engines.sketches import (
     CEILING,
     FLOOR,
     GONE,
     GROW,
+    HEADER,
     LIGHTNESS,
     NEGLIGIBLE,
     NORM,
@@ -63,7 +64,9 @@ class _Sweep(NamedTuple):
 
 @inlined
 def key_bound(key: int) -> float:
-    return as_float(key >> 32)
+    """Return the bound in a key, or in a hit's bits once shifted like one."""
+    bound = as_float(key >> 32)
+    return bound if bound > NEGLIGIBLE else 0.0
 
 
 @inlined
@@ -74,12 +77,19 @@ def key_slot(key: int) -> int:
 @inlined
 def _limit_of(nearest: Longs, row: int) -> float:
     """Return a limit under which a tile marks every pair that could enter the row."""
-    return max(key_bound(nearest[row, nearest.shape[1] - 1]), NEGLIGIBLE) * GROW
+    return as_float(nearest[row, np.uint64(nearest.shape[1] - 1)] >> 32) * np.float32(GROW)
+
+
+@inlined
+def _place(column: int) -> tuple[int, int]:
+    """Return a column's tile and lane. Unsigned, they index with no test for a negative."""
+    return np.uint64(column) // np.uint64(LANES), np.uint64(column) % np.uint64(LANES)
 
 
 @inlined
 def _word(tiles: Ints, column: int, word: int) -> int:
-    return tiles[column // LANES, word, column % LANES]
+    tile, lane = _place(column)
+    return tiles[tile, word, lane]
 
 
 @kernel
@@ -119,42 +129,40 @@ def _harvest(panel: _Panel, sweep: _Sweep, first: int, start: int, found: int) -
     """Act on the marks of queries from `first` and columns from `start`, and clear them."""
     tiles, queries = panel.tiles, sweep.queries
     first_pass = len(panel.nearest) > 0
-    last = sweep.nearest.shape[1] - 1
     busy = 0
     for word in range(ROWS * SPAN // 64):
         busy |= (panel.marks[word] != 0) << word
     while busy:
-        word = lowest_bit(busy)
+        word = np.uint64(lowest_bit(busy))
         busy &= busy - 1
         marks, panel.marks[word] = panel.marks[word], 0
-        query = first + word // (SPAN // 64)
-        if query >= len(queries):
+        query = np.uint64(first) + word // np.uint64(SPAN // 64)
+        if query >= np.uint64(len(queries)):
             continue
         own, ceiling = queries[query, SLOT], as_float(queries[query, CEILING])
+        lightness = as_float(queries[query, LIGHTNESS])
         while marks:
-            place = word * 64 + lowest_bit(marks)
+            place = word * np.uint64(64) + np.uint64(lowest_bit(marks))
             marks &= marks - 1
-            column = start + place % SPAN
-            other = _word(tiles, column, SLOT)
-            if first_pass and other <= own:
+            column = np.uint64(start) + place % np.uint64(SPAN)
+            tile, lane = _place(column)
+            other = tiles[tile, SLOT, lane]
+            bound = panel.bounds[place] / (lightness + as_float(tiles[tile, LIGHTNESS, lane]))
+            bound = max(bound, np.float32(NEGLIGIBLE))
+            bits = np.int64(as_word(bound))
+            if first_pass:  # both sides take the pair: a test would cost more than it saves
+                if other > own:
+                    insert_sorted(sweep.nearest, query, bits << 32 | other)
+                    insert_sorted(panel.nearest, column, bits << 32 | own)
+                    tiles[tile, FLOOR, lane] = as_word(_limit_of(panel.nearest, column))
                 continue
-            lightness = as_float(queries[query, LIGHTNESS])
-            bound = panel.bounds[place] / (lightness + as_float(_word(tiles, column, LIGHTNESS)))
-            bits = np.int64(as_word(bound)) if bound > NEGLIGIBLE else 0
-            if ceiling > 0:
-                if bound <= ceiling:
-                    found = _report(sweep.hits, found, own, other, bits)
-            elif bits << 32 | other < sweep.nearest[query, last]:
+            if ceiling == 0:
                 insert_sorted(sweep.nearest, query, bits << 32 | other)
-                sweep.limits[query] = min(sweep.limits[query], _limit_of(sweep.nearest, query))
-            if bound > as_float(_word(tiles, column, FLOOR)):
-                continue
-            if first_pass:
-                insert_sorted(panel.nearest, column, bits << 32 | own)
-                limit = as_word(_limit_of(panel.nearest, column))
-                tiles[column // LANES, FLOOR, column % LANES] = limit
-            elif queries[query, PUBLISH]:
+            elif bound <= ceiling:
+                found = _report(sweep.hits, found, own, other, bits)
+            if queries[query, PUBLISH] and bound <= as_float(tiles[tile, FLOOR, lane]):
                 found = _report(sweep.hits, found, other, own, bits)
+        sweep.limits[query] = min(sweep.limits[query], _limit_of(sweep.nearest, query))
     return found
 
 
@@ -228,25 +236,17 @@ def combine(answers: list[Answer]) -> Answer:
 
 
 def no_neighbors(rows: int, depth: int) -> Longs:
-    nearest = np.empty((rows, depth), np.int64)
+    nearest = aligned_empty((rows, depth), np.int64)
     nearest.fill(NO_KEY)
     return nearest
-
-
-def _aligned_tiles(tiles: int, words: int) -> Ints:
-    """Allocate tiles whose vectors do not straddle cache lines."""
-    size = tiles * words * LANES
-    buffer = np.zeros(size + 16, np.int32)
-    skip = -buffer.__array_interface__["data"][0] % 64 // 4
-    return buffer[skip : skip + size].reshape(tiles, words, LANES)
 
 
 class Shard:
     """Holds up to `capacity` of `slots` sketches. `adopt`, `meet`, `end_first_pass`, then `scan`."""
 
     def __init__(self, slots: int, capacity: int, words: int, depth: int) -> None:
-        tiles = _aligned_tiles(capacity // LANES + 1, words)
-        tiles[:, NORM] = GONE
+        tiles = aligned_empty((capacity // LANES + 1, words, LANES), np.int32)
+        tiles[:, :HEADER] = GONE
         columns = np.empty(slots, np.int32)
         columns.fill(-1)
         bounds, marks = np.empty(ROWS * SPAN, np.float32), np.zeros(ROWS * SPAN // 64, np.int64)

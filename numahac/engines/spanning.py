@@ -21,7 +21,7 @@ _COMPONENT = record(length=np.float64, inner=np.int32, outer=np.int32, needy=np.
 
 
 class Forest(NamedTuple):
-    parents: Longs
+    parents: Ints
     components: Records  # at each root, its shortest known edge and its count of needy members
     pairs: Longs
     heights: Doubles
@@ -31,7 +31,7 @@ class Forest(NamedTuple):
 
 def new_forest(slots: int) -> Forest:
     return Forest(
-        np.arange(slots),
+        np.arange(slots, dtype=np.int32),
         np.empty(slots, _COMPONENT),
         np.empty((slots - 1, 2), np.int64),
         np.empty(slots - 1),

@@ -3,6 +3,7 @@
 A tile holds `LANES` sketches transposed, so that each word of a sketch is one vector.
 """
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -76,8 +77,9 @@ def screen_tile(
             floor = of_lanes(INT64(FLOOR), _FLOATS)
             limit = builder.select(builder.fcmp_ordered(">", floor, limit), floor, limit)
             limit = builder.fmul(limit, builder.fadd(*both(row, LIGHTNESS)))
-            apart = builder.icmp_signed("!=", *both(row, GROUP, _WORDS))
-            marked = builder.and_(builder.fcmp_ordered("<=", bound, limit), apart)
+            together = builder.icmp_signed("==", *both(row, GROUP, _WORDS))
+            limit = builder.select(together, _FLOATS(-math.inf), limit)
+            marked = builder.fcmp_ordered("<=", bound, limit)
             place = builder.add(args[6], INT64(index * SPAN))
             store(builder, builder.gep(bound_data, [place]), bound)
             bits = builder.bitcast(marked, ir.IntType(LANES))

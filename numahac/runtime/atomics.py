@@ -1,16 +1,12 @@
-"""Atomic access to words of shared memory, and the other instructions that a ring needs."""
+"""Atomic access to words of shared memory, and the copy that a ring needs."""
 
-import platform
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from numahac.simd import INT32, INT64, array_parts
-
-_PAUSE = {"x86_64": ("llvm.x86.sse2.pause", []), "aarch64": ("llvm.aarch64.isb", [INT32(15)])}
+from numahac.simd import INT64, array_parts
 
 
 def _element(context: Any, builder: Any, signature: Any, args: Any, at: int = 0) -> Any:
@@ -41,19 +37,6 @@ def fence(typing: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.fence("seq_cst")
-
-    return types.none(), emit
-
-
-@intrinsic
-def pause(typing: Any) -> Any:
-    """Tell the core that this is a spin loop."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        if platform.machine() in _PAUSE:
-            name, operands = _PAUSE[platform.machine()]
-            kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
     return types.none(), emit
 

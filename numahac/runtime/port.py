@@ -5,18 +5,35 @@ processes that send to each other cannot deadlock. A process sleeps on one semap
 which is rung after bytes are written for it, and after room is made in a ring that it had filled.
 """
 
+import io
+import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable
+from time import perf_counter
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from numahac.runtime.bell import Bell
-from numahac.runtime.ring import Ring, pull, push, spin
+from numahac.runtime.ring import Ring, pull, push
 
 _LENGTH_BYTES = 8
 _WATCH_SECONDS = 0.2
+_SPIN_SECONDS = 0.003  # about a merge phase; waking an idle core can take longer than a scan
+_CROWDED_SECONDS = 50e-6  # a yield this slow let another process run
+
+
+def _reduce_array(array: np.ndarray[Any, Any]) -> Any:
+    """Describe a plain array in a third of the time that numpy's own pickling takes."""
+    if array.dtype.kind in "iuf" and array.flags.c_contiguous:
+        return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array))
+    return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+
+
+class _Pickler(pickle.Pickler):
+    dispatch_table = MappingProxyType({np.ndarray: _reduce_array})
 
 
 class Outlet:
@@ -69,29 +86,24 @@ class Inlet:
         body, self._target, self._filled = self._target, self._length, 0
         return pickle.loads(body.data)
 
-    def spin(self, turns: int) -> bool:
-        return spin(self._ring.cursors, self._reader, turns)
-
 
 class Port:
     """A process's means to send and to wait. `watch` is called during sleep, and may raise."""
 
-    def __init__(self, bell: Bell, spins: int, watch: Callable[[], None]) -> None:
+    def __init__(self, bell: Bell, spins: bool, watch: Callable[[], None]) -> None:
         self._bell, self._spins, self._watch = bell, spins, watch
         self._backlog: set[Outlet] = set()
 
     def send(self, message: object, outlets: Iterable[Outlet]) -> None:
-        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        _Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(message)
+        body = stream.getvalue()
         for outlet in outlets:
             outlet.queued += len(body).to_bytes(_LENGTH_BYTES, "little"), body
             if not outlet.flush():
                 self._backlog.add(outlet)
 
     def receive(self, inlet: Inlet) -> Any:
-        if not inlet.ready():
-            if self._spins and not self._backlog:
-                inlet.spin(self._spins)
-            self.wait(inlet.ready)
+        self.wait(inlet.ready)
         return inlet.take()
 
     def drain(self, outlets: list[Outlet]) -> None:
@@ -99,10 +111,16 @@ class Port:
         self.wait(lambda: self._backlog.isdisjoint(outlets))
 
     def wait(self, condition: Callable[[], bool]) -> None:
+        """Spin briefly, and never on a core that another process wants; then sleep."""
+        spin_until = perf_counter() + _SPIN_SECONDS if self._spins else 0.0
         while True:
             if self._backlog:
                 self._backlog = {outlet for outlet in self._backlog if not outlet.flush()}
             if condition():
                 return
-            if not self._bell.sleep(_WATCH_SECONDS):
+            if (now := perf_counter()) < spin_until:
+                os.sched_yield()
+                if perf_counter() - now > _CROWDED_SECONDS:
+                    spin_until = 0.0
+            elif not self._bell.sleep(_WATCH_SECONDS):
                 self._watch()

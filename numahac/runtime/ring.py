@@ -11,7 +11,7 @@ import numpy as np
 
 from numahac.arrays import Bytes, Longs
 from numahac.jit import kernel
-from numahac.runtime.atomics import copy_bytes, fence, load_acquire, pause, store_release
+from numahac.runtime.atomics import copy_bytes, fence, load_acquire, store_release
 
 _STRIDE = 16  # words between cursors
 _HEAD = 0
@@ -65,19 +65,8 @@ def pull(cursors: Longs, data: Bytes, reader: int, target: Bytes, start: int) ->
     return count, load_acquire(cursors, _HEAD) - tail >= len(data)
 
 
-@kernel
-def spin(cursors: Longs, reader: int, turns: int) -> bool:
-    """Wait up to `turns` pauses for something to read."""
-    for _ in range(turns):
-        if load_acquire(cursors, _HEAD) != cursors[_STRIDE * (1 + reader)]:
-            return True
-        pause()
-    return False
-
-
 def load_kernels() -> None:
     """Compile or load the kernels, so that processes started or forked later need not."""
     ring = ring_at(bytearray(ring_bytes(8, 1)), 0, 8, 1)
     push(*ring, b"x", 0)
-    spin(ring.cursors, 0, 1)
     pull(*ring, 0, np.empty(1, np.uint8), 0)

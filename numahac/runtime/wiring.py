@@ -20,8 +20,6 @@ from numahac.runtime.topology import Topology
 CALLER = -1
 RING_CAPACITY = 512 * 1024
 
-_SPINS = 1000  # some tens of microseconds
-
 
 class Link(NamedTuple):
     writer: int
@@ -95,7 +93,7 @@ class Ends:
         if block is not None:
             mapped[rank] = block
         has_own_cpu = rank != CALLER and wiring.cpus.count(wiring.cpus[rank]) == 1
-        self.port = Port(self._bells[rank], _SPINS if has_own_cpu else 0, watch)
+        self.port = Port(self._bells[rank], has_own_cpu, watch)
         self.to: dict[int, Outlet] = {}
         self.broadcast: list[Outlet] = []  # empty if nobody listens
         self.of: dict[int, Inlet] = {}

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from numahac.arrays import Doubles, Longs
+from numahac.arrays import Doubles, Ints, Longs
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
 
 
 @inlined
-def _join(matrix: Doubles, parents: Longs, step: int, a: int, b: int, height: float) -> None:
+def _join(matrix: Doubles, parents: Ints, step: int, a: int, b: int, height: float) -> None:
     count = len(matrix) + 1
     a, b = find(parents, a), find(parents, b)
     parents[a] = parents[b] = count + step
@@ -20,7 +20,7 @@ def _join(matrix: Doubles, parents: Longs, step: int, a: int, b: int, height: fl
 
 @kernel
 def _label(
-    pairs: Longs, heights: Doubles, rows: Longs, slots: Longs, parents: Longs, matrix: Doubles
+    pairs: Longs, heights: Doubles, rows: Longs, slots: Longs, parents: Ints, matrix: Doubles
 ) -> None:
     step = np.intp(0)
     for row in range(len(slots)):
@@ -38,5 +38,5 @@ def linkage_matrix(pairs: Longs, heights: Doubles, rows: Longs, slots: Longs) ->
     `rows` has the row that stands for each slot, and `slots` the slot of each row.
     """
     matrix = np.empty((len(slots) - 1, 4))
-    _label(pairs, heights, rows, slots, np.arange(2 * len(slots) - 1), matrix)
+    _label(pairs, heights, rows, slots, np.arange(2 * len(slots) - 1, dtype=np.int32), matrix)
     return matrix

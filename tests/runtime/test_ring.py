@@ -8,7 +8,7 @@ import pytest
 
 from numahac.runtime.bell import Bell, create, unlink
 from numahac.runtime.port import Inlet, Outlet, Port
-from numahac.runtime.ring import load_kernels, pull, push, ring_at, ring_bytes, spin
+from numahac.runtime.ring import load_kernels, pull, push, ring_at, ring_bytes
 
 
 def new_ring(capacity, readers=1):
@@ -17,9 +17,8 @@ def new_ring(capacity, readers=1):
 
 def test_the_slowest_reader_holds_the_writer_back():
     ring, target = new_ring(8, readers=2), np.zeros(12, np.uint8)
-    assert not spin(ring.cursors, 0, 3)
+    assert pull(*ring, 0, target, 0) == (0, False)
     assert push(*ring, b"abcdefghijkl", 0) == 8
-    assert spin(ring.cursors, 0, 3)
     assert pull(*ring, 0, target, 0) == (8, True)
     assert push(*ring, b"abcdefghijkl", 8) == 0
     assert pull(*ring, 1, target[:3], 0) == (3, True)
@@ -34,7 +33,7 @@ def test_messages_larger_than_the_ring_arrive_whole_and_in_order(capacity):
     create(name)
     bell = Bell(name)
     unlink(name)
-    ring, port = new_ring(capacity), Port(bell, 0, lambda: pytest.fail("slept with work to do"))
+    ring, port = new_ring(capacity), Port(bell, False, lambda: pytest.fail("slept with work to do"))
     outlet, inlet = Outlet(ring, [bell]), Inlet(ring, 0, bell)
     messages = [None, list(range(3000)), "", {"a": b"x" * capacity}]
     for message in messages:
@@ -69,7 +68,11 @@ def test_two_processes_wrap_around_without_losing_a_byte(
     ring, received, at = ring_at(block, 0, capacity, 1), np.zeros(total, np.uint8), 0
     command = [sys.executable, "-c", WRITER, path, str(capacity), str(total)]
     with subprocess.Popen(command, env=child_environment) as writer:
-        while at < total and (spin(ring.cursors, 0, 200) or writer.poll() in (None, 0)):
-            at += pull(*ring, 0, received[: at + 1 + at % 307], at)[0]
+        while at < total:
+            count, _ = pull(*ring, 0, received[: at + 1 + at % 307], at)
+            at += count
+            if not count:
+                assert writer.poll() in (None, 0)
+                os.sched_yield()
     expected = np.random.default_rng(0).bytes(total)
     assert hashlib.sha256(received).digest() == hashlib.sha256(expected).digest()

@@ -1,0 +1,45 @@
+"""The cases that numahac is held to, each with the ratio to its peer that it must reach."""
+
+from typing import Any, NamedTuple
+
+
+class Case(NamedTuple):
+    group: str
+    data: str
+    method: str
+    metric: str
+    peer: str  # a name in `peers.PEERS`, or "alone": numahac with workers=1
+    target: float
+    options: dict[str, Any] = {}  # noqa: RUF012
+
+    @property
+    def name(self) -> str:
+        metric = [] if self.metric == "euclidean" else [self.metric]
+        return " ".join([self.group, self.method, *metric, self.data])
+
+
+CASES = [
+    Case("A", "letter", "ward", "euclidean", "vector", 12),
+    Case("A", "genes_bladder", "ward", "euclidean", "vector", 25),
+    Case("A", "kdd04_bio:50000", "ward", "euclidean", "vector", 45),
+    Case("A", "emb_wordllama", "ward", "euclidean", "blocked", 8),
+    Case("A", "mnist:20000", "ward", "euclidean", "blocked", 4),
+    Case("A", "emb_wordllama", "average", "cosine", "blocked", 11),
+    Case("A", "genes_bladder", "average", "correlation", "blocked", 12),
+    Case("A", "letter", "centroid", "euclidean", "vector", 6),
+    Case("A", "genes_bladder", "centroid", "euclidean", "blocked", 6),
+    Case("A", "mnist:20000", "centroid", "euclidean", "blocked", 2.5),
+    Case("A", "letter", "single", "euclidean", "mst", 2),
+    Case("A", "genes_bladder", "single", "euclidean", "mst", 6),
+    Case("A", "mnist:20000", "single", "euclidean", "blocked", 3.5),
+    *(
+        Case("scaling", data, "ward", "euclidean", "alone", 1.8)
+        for data in ("kdd04_bio:50000", "emb_wordllama", "mnist:20000", "kdd04_bio", "mnist")
+    ),
+    *(
+        Case("small", f"{rows}x{columns}", method, "euclidean", peer, target)
+        for rows, peer, target in ((1000, "fc", 1), (100, "scipy", 0.5))
+        for columns in (10, 128)
+        for method in ("ward", "centroid", "single")
+    ),
+]

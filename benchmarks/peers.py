@@ -1,0 +1,56 @@
+"""The fastest other ways to get the same tree. Each returns its merge heights."""
+
+import _fastcluster
+import fastcluster
+import numpy as np
+import quitefastmst
+from scipy.cluster import hierarchy
+
+from numahac.arrays import Doubles
+
+_BLOCK = 512
+
+
+def vector(X: Doubles, method: str, metric: str) -> Doubles:
+    return fastcluster.linkage_vector(X, method, metric)[:, 2]
+
+
+def fc(y: Doubles, method: str, metric: str) -> Doubles:
+    return fastcluster.linkage(y, method, metric, preserve_input=False)[:, 2]
+
+
+def scipy(y: Doubles, method: str, metric: str) -> Doubles:
+    return hierarchy.linkage(y, method, metric)[:, 2]
+
+
+def mst(X: Doubles, method: str, metric: str) -> Doubles:
+    return quitefastmst.mst_euclid(X)[0]
+
+
+def blocked(X: Doubles, method: str, metric: str) -> Doubles:
+    """What an expert would write: float64 BLAS into a condensed array, then fastcluster in place."""
+    n = len(X)
+    if metric == "correlation":
+        X = X - X.mean(axis=1, keepdims=True)
+    norms = np.einsum("ij,ij->i", X, X)
+    if metric != "euclidean":
+        X = X / np.sqrt(norms)[:, None]
+    condensed, at = np.empty(n * (n - 1) // 2), 0
+    for start in range(0, n, _BLOCK):
+        stop = start + _BLOCK
+        tile = (X[start:stop] * (-2 if metric == "euclidean" else -1)) @ X[start:].T
+        for index, row in enumerate(tile, start):
+            out = condensed[at : at + n - index - 1]
+            at += len(out)
+            if metric == "euclidean":
+                np.add(row[index - start + 1 :], norms[index + 1 :], out=out)
+                out += norms[index]
+                np.sqrt(np.maximum(out, 0, out=out), out=out)
+            else:
+                np.maximum(np.add(row[index - start + 1 :], 1, out=out), 0, out=out)
+    Z = np.empty((n - 1, 4))
+    _fastcluster.linkage_wrap(n, condensed, Z, fastcluster.mthidx[method])
+    return Z[:, 2]
+
+
+PEERS = {peer.__name__: peer for peer in (vector, fc, scipy, mst, blocked)}
