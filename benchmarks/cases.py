@@ -1,6 +1,6 @@
 """The cases that numahac is held to, each with the ratio to its peer that it must reach."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Case(NamedTuple):
@@ -10,12 +10,12 @@ class Case(NamedTuple):
     metric: str
     peer: str  # a name in `peers.PEERS`, or "alone": numahac with workers=1
     target: float
-    options: dict[str, Any] = {}  # noqa: RUF012
+    two_regions: str = ""  # a handshake, with which the matrix engine is to run on two regions
 
     @property
     def name(self) -> str:
         metric = [] if self.metric == "euclidean" else [self.metric]
-        return " ".join([self.group, self.method, *metric, self.data])
+        return " ".join([self.group, self.method, *metric, self.data, self.two_regions]).strip()
 
 
 CASES = [
@@ -32,6 +32,16 @@ CASES = [
     Case("A", "letter", "single", "euclidean", "mst", 2),
     Case("A", "genes_bladder", "single", "euclidean", "mst", 6),
     Case("A", "mnist:20000", "single", "euclidean", "blocked", 3.5),
+    *(Case("B", "letter", m, "precomputed", "fc", 4) for m in ("average", "complete", "ward")),
+    Case("B", "letter", "single", "precomputed", "fc", 3),
+    Case("B", "genes_bladder", "average", "cityblock", "fc", 10),
+    Case("B", "genes_bladder", "average", "cityblock", "fc", 5, "unidirectional"),
+    Case("B", "genes_bladder", "average", "cityblock", "fc", 5, "bidirectional"),
+    *(
+        Case("C", data, method, "euclidean", "blocked", target)
+        for data, target in (("letter", 6), ("genes_bladder", 6), ("mnist:20000", 2.2))
+        for method in ("average", "complete")
+    ),
     *(
         Case("scaling", data, "ward", "euclidean", "alone", 1.8)
         for data in ("kdd04_bio:50000", "emb_wordllama", "mnist:20000", "kdd04_bio", "mnist")

@@ -2,36 +2,54 @@
 
 import argparse
 import contextlib
+import functools
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
+from scipy.spatial.distance import pdist
 
 import numahac
 from benchmarks import datasets
 from benchmarks.cases import CASES, Case
 from numahac.arrays import Doubles
+from numahac.runtime.machine import allowed_cpus
 from numahac.sizes import format_size
 
 _START_UP = "import numahac; numahac.linkage([[0, 1], [2, 5], [3, 3]], 'ward')"
 
 
-def best_of(call: Callable[[], Doubles], repeats: int, patience: float) -> tuple[float, Doubles]:
-    """Return the best time, and the result. Short calls get more repeats, and long ones one."""
+def best_of(
+    call: Callable[[Any], Any], y: Doubles | None, repeats: int, patience: float = np.inf
+) -> tuple[float, Any]:
+    """Return the best time, and the result. Short calls get more repeats."""
     times: list[float] = []
     while (len(times) < repeats and sum(times) < patience) or sum(times) < 0.2:
+        own = None if y is None else y.copy()  # a peer may use up its input
         start = time.perf_counter()
-        result = call()
+        result = call(own)
         times.append(time.perf_counter() - start)
+        del own
     return min(times), result
 
 
+def load(case: Case, folder: Path | None) -> Doubles:
+    X = datasets.load(case.data, folder)
+    return pdist(X) if case.metric == "precomputed" else X
+
+
 def heights(y: Doubles, case: Case, **options: object) -> Doubles:
-    return numahac.linkage(y, case.method, case.metric, **case.options, **options)[:, 2]
+    if case.two_regions:
+        cpus = allowed_cpus() * 2
+        halves = np.array_split(cpus[: max(2, len(cpus) // 2)], 2)
+        topology = numahac.Topology.from_cpus(halves)
+        options = {"engine": "matrix", "topology": topology, "handshake": case.two_regions}
+    return numahac.linkage(y, case.method, case.metric, **options)[:, 2]
 
 
 def peak_memory(case: Case, folder: Path | None) -> int:
@@ -54,15 +72,14 @@ def measure(case: Case, options: argparse.Namespace) -> bool:
     """Print a row of the table, and return whether the target was reached."""
     from benchmarks.peers import PEERS  # not in the process whose memory is measured
 
-    y = datasets.load(case.data, options.data)
-    numahac.linkage([[0], [1], [3]], workers=numahac.Topology.detect().workers)  # a warm team
-    ours, found = best_of(lambda: heights(y, case), options.repeats, np.inf)
+    y, repeats = load(case, options.data), options.repeats
+    heights(datasets.generate(2000, 2), case._replace(metric="euclidean"), workers=len(allowed_cpus()))
+    ours, found = best_of(lambda y: heights(y, case), y, repeats)  # with the team warm
     if case.peer == "alone":
-        theirs, expected = best_of(lambda: heights(y, case, workers=1), options.repeats, np.inf)
+        theirs, expected = best_of(lambda y: heights(y, case, workers=1), y, repeats)
     else:
-        peer = PEERS[case.peer]
-        call = lambda: peer(y, case.method, case.metric)  # noqa: E731
-        theirs, expected = best_of(call, options.repeats, options.patience)
+        peer = functools.partial(PEERS[case.peer], method=case.method, metric=case.metric)
+        theirs, expected = best_of(peer, y, repeats, options.patience)
     gap = abs(np.sort(found) - np.sort(expected)).max() / expected.max()
     memory = format_size(peak_memory(case, options.data)) if options.memory else "-"
     reached = theirs / ours >= case.target
@@ -85,16 +102,14 @@ def main() -> int:
     options = parser.parse_args()
     if options.once:
         case = next(case for case in CASES if case.name == options.once)
-        heights(datasets.load(case.data, options.data), case)
+        heights(load(case, options.data), case)
         return 0
     print(f"Data: {'real' if options.data else 'generated, in the shapes of the real sets'}.\n")
     print("| Case | Seconds | Peer | Its seconds | Ratio | Target | Peak memory | Height gap |")
     print("|---|--:|---|--:|--:|--:|--:|--:|")
     chosen = [case for case in CASES if any(part in case.name for part in options.names or [""])]
     reached = [measure(case, options) for case in chosen]
-    start_up, _ = best_of(
-        lambda: subprocess.check_call([sys.executable, "-c", _START_UP]), 3, np.inf
-    )
+    start_up, _ = best_of(lambda _: subprocess.check_call([sys.executable, "-c", _START_UP]), None, 3)
     print(f"\nNew process, import and a small call: {start_up:.2f} s.")
     return 0 if all(reached) else 1
 

@@ -1,10 +1,14 @@
 """The public functions: check the input, choose a plan, carry it out."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from numahac.arrays import Doubles
 from numahac.execute import Stopwatch, execute
 from numahac.inputs import check_job
+from numahac.metrics.choice import MetricLike
 from numahac.plan import Plan, check_options, make_plan
 from numahac.results import Result
 from numahac.runtime.topology import Topology
@@ -13,12 +17,14 @@ from numahac.runtime.topology import Topology
 def linkage(
     y: ArrayLike,
     method: str = "single",
-    metric: str | None = None,
+    metric: MetricLike = None,
     *,
+    metric_params: Mapping[str, Any] | None = None,
     engine: str = "auto",
     topology: Topology | None = None,
     workers: int | None = None,
     handshake: str = "unidirectional",
+    placement: str = "local",
     memory_limit: float | str | None = None,
     weights: ArrayLike | None = None,
 ) -> Doubles:
@@ -26,21 +32,29 @@ def linkage(
 
     Parameters
     ----------
-    y : array_like of shape (n, d)
-        One row of real numbers for each point. It is never changed.
+    y : array_like
+        Of shape (n, d): a row of real numbers for each point. Of shape (n (n - 1) / 2,), or
+        (n, n) with ``metric="precomputed"``: distances. It is never changed.
     method : str
-        "single", "average", "weighted", "centroid", "median" or "ward".
-    metric : str, optional
-        "euclidean" (the default), "sqeuclidean", "cosine" or "correlation". Ward, centroid and
-        median need the first, and average and weighted one of the others.
-    engine : {"auto", "neighbors"}
+        "single", "complete", "average", "weighted", "centroid", "median" or "ward".
+    metric : str or callable, optional
+        Any name that `scipy.spatial.distance.pdist` takes; "manhattan", "l1", "l2" or
+        "precomputed"; or a function of two rows, plain or compiled with numba. The default is
+        Euclidean, which centroid, median and Ward require.
+    metric_params : dict, optional
+        The metric's keyword arguments, such as ``{"p": 3}`` for "minkowski".
+    engine : {"auto", "neighbors", "matrix"}
+        "matrix" stores all distances; "neighbors" stores none.
     topology : Topology, optional
         Run on exactly these pinned processes, however small the input.
     workers : int, optional
         Run on this many pinned processes; 1 means in the calling process. By default, a job
         that is long enough gets one for each available CPU. Not together with `topology`.
-    handshake : {"unidirectional"}
-        The schedule of the first all-pairs pass over the regions.
+    handshake : {"unidirectional", "bidirectional"}
+        The schedule of the first all-pairs pass over the team.
+    placement : {"local", "central"}
+        Where a team keeps a stored matrix: each tile with the process that computed it, or all
+        with the first. The second is the naive layout, for comparison.
     memory_limit : int or str, optional
         Bytes, or text such as "2GB". A job that needs more is refused before it starts. The
         default is three quarters of the memory of the machine or its cgroup.
@@ -70,10 +84,12 @@ def linkage(
         y,
         method,
         metric,
+        metric_params=metric_params,
         engine=engine,
         topology=topology,
         workers=workers,
         handshake=handshake,
+        placement=placement,
         memory_limit=memory_limit,
         weights=weights,
     ).Z
@@ -82,12 +98,14 @@ def linkage(
 def run(
     y: ArrayLike,
     method: str = "single",
-    metric: str | None = None,
+    metric: MetricLike = None,
     *,
+    metric_params: Mapping[str, Any] | None = None,
     engine: str = "auto",
     topology: Topology | None = None,
     workers: int | None = None,
     handshake: str = "unidirectional",
+    placement: str = "local",
     memory_limit: float | str | None = None,
     weights: ArrayLike | None = None,
 ) -> Result:
@@ -97,23 +115,25 @@ def run(
     --------
     >>> result = run([[0.0], [1.0], [5.0]], "ward")
     >>> result.Z.shape, result.plan.engine, len(result.stats.workers)
-    ((2, 4), 'neighbors', 1)
+    ((2, 4), 'matrix', 1)
     """
     watch = Stopwatch()
-    options = check_options(engine, topology, workers, handshake, memory_limit)
-    job = check_job(y, method, metric, weights)
+    options = check_options(engine, topology, workers, handshake, placement, memory_limit)
+    job = check_job(y, method, metric, metric_params, weights)
     return execute(job, make_plan(job, options), watch)
 
 
 def explain(
     y: ArrayLike,
     method: str = "single",
-    metric: str | None = None,
+    metric: MetricLike = None,
     *,
+    metric_params: Mapping[str, Any] | None = None,
     engine: str = "auto",
     topology: Topology | None = None,
     workers: int | None = None,
     handshake: str = "unidirectional",
+    placement: str = "local",
     memory_limit: float | str | None = None,
     weights: ArrayLike | None = None,
 ) -> Plan:
@@ -123,9 +143,10 @@ def explain(
     --------
     >>> print(explain([[0.0], [1.0], [5.0]], "ward", memory_limit="1GB"))  # doctest: +ELLIPSIS
     ward linkage, euclidean: 3 x 1
-      engine     neighbors: this linkage needs no distance matrix
+      engine     matrix: it is small
       processes  none: the job is small
+      matrix     2.05 kB in private memory
       memory     ... of 1 GB allowed
     """
-    options = check_options(engine, topology, workers, handshake, memory_limit)
-    return make_plan(check_job(y, method, metric, weights), options)
+    options = check_options(engine, topology, workers, handshake, placement, memory_limit)
+    return make_plan(check_job(y, method, metric, metric_params, weights), options)

@@ -21,6 +21,11 @@ def aligned_empty(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
     return np.ndarray(shape, kind, buffer, -buffer.__array_interface__["data"][0] % 64)
 
 
+def spread_rows(rows: int, columns: int) -> Doubles:
+    """Allocate rows an odd number of cache lines long, so that a column uses the whole cache."""
+    return aligned_empty((rows, (-(-columns // 8) | 1) * 8), np.float64)
+
+
 def record(**fields: type) -> np.dtype[np.void]:
     """Return an aligned structured type, whose fields kernels read as attributes."""
     return np.dtype(list(fields.items()), align=True)

@@ -3,19 +3,33 @@
 import math
 import os
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from numahac.arrays import Doubles
-from numahac.engines import neighbors
-from numahac.engines.centres import Centres, new_centres
+from numahac.engines import merge_loop, spanning
+from numahac.engines.centres import engine as centres
+from numahac.engines.centres.clusters import new_centres
+from numahac.engines.pairwise import engine as pairwise
+from numahac.engines.pairwise import small
+from numahac.engines.pairwise.part import Layout
+from numahac.engines.space import Engine, Merges
+from numahac.footprint import has_centres
 from numahac.inputs import Job
-from numahac.linkages import INVERTING, RULES, WARD
+from numahac.linkages import GEOMETRIC, SINGLE, WARD
+from numahac.metrics.measure import measure_square, pack
+from numahac.metrics.probe import measuring_probe, stored_probe
+from numahac.metrics.stored import in_place, read_square
+from numahac.metrics.table import PRECOMPUTED
 from numahac.plan import Plan, record_run
 from numahac.results import Result, Stats, WorkerStats
 from numahac.runtime import pool
 from numahac.runtime.machine import allowed_cpus
 from numahac.tree.dendrogram import linkage_matrix
+
+if TYPE_CHECKING:
+    from numahac.runtime.team import Team
 
 
 class Stopwatch:
@@ -28,48 +42,117 @@ class Stopwatch:
         self.seconds[phase], self._last = now - self._last, now
 
 
-def execute(job: Job, plan: Plan, watch: Stopwatch) -> Result:
-    record_run(plan)
-    centres = new_centres(job.points, RULES[job.method], job.distinct.rows, job.sizes, plan.columns)
-    watch.lap("prepare")
-    if plan.topology:
-        from numahac.parallel import shards  # needs POSIX IPC, which not every system has
+class _Run:
+    """`numahac.parallel` is imported only for a team: it needs POSIX IPC, which some systems lack."""
 
-        with pool.borrow(plan.topology, shards.load_kernels) as team:
-            watch.lap("start")
-            merges, pairs = _cluster(centres, shards.TeamScanner(team), watch)
+    def __init__(self, job: Job, plan: Plan, watch: Stopwatch) -> None:
+        self.job, self.plan, self.watch = job, plan, watch
+        self.by_centres = plan.engine == "neighbors" and has_centres(job)
+        self.both_ways = plan.handshake == "bidirectional"
+        self.own_pairs = self.evaluations = 0
+
+    def alone(self) -> tuple[Merges, Stats]:
+        merges = self._cluster(None)
+        worker = WorkerStats(os.getpid(), 0, allowed_cpus(), self.own_pairs, 0, 0)
+        return merges, Stats(self.own_pairs + self.evaluations, self.watch.seconds, (worker,), 0, 0)
+
+    def on_team(self) -> tuple[Merges, Stats]:
+        from numahac.parallel import centres, pairwise
+
+        assert self.plan.topology
+        preload = (centres if self.by_centres else pairwise).load_kernels
+        # Members that imported a user's module would go on running it after it was edited.
+        with pool.borrow(self.plan.topology, preload, keep=not self.job.metric.function) as team:
+            merges = self._cluster(team)
+            efforts, (messages, remote_bytes) = team.finish()
             workers = tuple(
-                WorkerStats(pid, team.wiring.region_of(rank), team.affinities[rank], pairs[rank])
+                WorkerStats(pid, team.wiring.region_of(rank), team.affinities[rank], *efforts[rank])
                 for rank, pid in enumerate(team.pids)
             )
-    else:
-        watch.lap("start")
-        merges, pairs = _cluster(centres, neighbors.LocalScanner(), watch)
-        workers = (WorkerStats(os.getpid(), 0, allowed_cpus(), pairs[0]),)
-    matrix = linkage_matrix(merges.pairs, _heights(job, merges.distances), *job.distinct)
+        return merges, Stats(
+            self.evaluations + sum(worker.pairs for worker in workers),
+            self.watch.seconds,
+            workers,
+            messages + sum(worker.messages for worker in workers),
+            remote_bytes + sum(worker.remote_bytes for worker in workers),
+        )
+
+    def _cluster(self, team: "Team | None") -> Merges:
+        self.watch.lap("start")
+        merges = self._by_centres(team) if self.by_centres else self._by_pairs(team)
+        self.watch.lap("merge")
+        return merges
+
+    def _by_centres(self, team: "Team | None") -> Merges:
+        job = self.job
+        space = new_centres(job.points, job.rule, job.distinct.rows, job.sizes, job.columns)
+        if team:
+            from numahac.parallel.centres import TeamScanner
+
+            return self._merge(centres.CentreEngine(space, TeamScanner(team, self.both_ways)))
+        scanner = centres.LocalScanner()
+        merges = self._merge(centres.CentreEngine(space, scanner))
+        self.own_pairs = scanner.pairs
+        return merges
+
+    def _by_pairs(self, team: "Team | None") -> Merges:
+        job, details, slots = self.job, self.plan._details, len(self.job.sizes)
+        given, squared = job.metric is PRECOMPUTED, job.rule in GEOMETRIC
+        magnifier = (math.ldexp(1.0, job.exponent) if given else 1.0) if squared else 0.0
+        source = (
+            job.values if given else pack(job.metric, job.points, job.distinct.rows, job.columns)
+        )
+        is_small = self.plan.engine == "matrix" and slots <= small.MOST_POINTS
+        if is_small and not team:
+            self.own_pairs = slots * (slots - 1) // 2
+            if given:
+                return self._merge_small(read_square(in_place(job.values, slots, magnifier)), False)
+            return self._merge_small(measure_square(job.metric, source), squared)
+        layout = Layout(job.rule, job.metric, job.sizes, magnifier, *details.footprint[1:])
+        scanner: pairwise.Scanner
+        if team:
+            from numahac.parallel.pairwise import Setting, TeamScanner
+
+            setting = Setting(self.both_ways, details.in_memfd, self.plan.placement == "central")
+            scanner = TeamScanner(team, layout, source, setting, details.file)
+        else:
+            scanner = local = pairwise.LocalScanner(layout, source)
+        if not scanner.stored:
+            probe = measuring_probe(job.metric, job.points, job.distinct.rows, job.columns)
+        elif is_small:
+            return self._merge_small(read_square(scanner.stored), False)
+        else:
+            probe = stored_probe(scanner.stored)
+        merges = self._merge(pairwise.PairwiseEngine(scanner, probe))
+        self.own_pairs = 0 if team else local.pairs
+        return merges
+
+    def _merge_small(self, matrix: Doubles, square: bool) -> Merges:
+        self.watch.lap("first_pass")
+        return small.merge_all(self.job.rule, matrix, square, self.job.sizes)
+
+    def _merge(self, engine: Engine) -> Merges:
+        self.watch.lap("first_pass")
+        merges = spanning.span(engine) if self.job.rule == SINGLE else merge_loop.merge_all(engine)
+        self.evaluations = engine.evaluations
+        return merges
+
+    def heights(self, distances: Doubles) -> Doubles:
+        job = self.job
+        if job.rule == WARD:
+            weight_exponent = math.frexp(job.weight_unit)[1]  # of twice the unit
+            roots = np.sqrt(distances * 2 ** (weight_exponent % 2))
+            return np.ldexp(roots, weight_exponent // 2 - job.exponent)
+        if job.rule in GEOMETRIC or (self.by_centres and job.metric.rooted):
+            return np.ldexp(np.sqrt(distances), -job.exponent)
+        return np.ldexp(distances * job.metric.factor, -job.exponent * job.metric.degree)
+
+
+def execute(job: Job, plan: Plan, watch: Stopwatch) -> Result:
+    record_run(plan)
+    watch.lap("prepare")
+    run = _Run(job, plan, watch)
+    merges, stats = run.on_team() if plan.topology else run.alone()
+    matrix = linkage_matrix(merges.pairs, run.heights(merges.distances), *job.distinct)
     watch.lap("label")
-    return Result(matrix, plan, Stats(sum(pairs) + int(centres.tally[0]), watch.seconds, workers))
-
-
-def _cluster(
-    centres: Centres, scanner: neighbors.Scanner, watch: Stopwatch
-) -> tuple[neighbors.Merges, list[int]]:
-    lists = neighbors.find_candidates(centres, scanner)
-    watch.lap("first_pass")
-    merges = neighbors.merge_all(centres, lists, scanner)
-    pairs = scanner.finish()
-    watch.lap("merge")
-    return merges, pairs
-
-
-def _heights(job: Job, distances: Doubles) -> Doubles:
-    rule = RULES[job.method]
-    if rule not in INVERTING:  # among ties, rounding may have put a lower one later
-        distances = np.maximum.accumulate(distances)
-    if not job.metric.rooted:
-        return np.ldexp(distances * job.metric.factor, -2 * job.exponent)
-    if rule != WARD:
-        return np.ldexp(np.sqrt(distances), -job.exponent)
-    weight_exponent = math.frexp(job.weight_unit)[1]  # of twice the unit
-    roots = np.sqrt(distances * 2 ** (weight_exponent % 2))
-    return np.ldexp(roots, weight_exponent // 2 - job.exponent)
+    return Result(matrix, plan, stats)

@@ -2,17 +2,19 @@
 
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from numahac.arrays import Doubles, Singles
-from numahac.linkages import AVERAGE, COMPLETE, GEOMETRIC, RULES, WARD, WEIGHTED
+from numahac.linkages import GEOMETRIC, RULES, WARD
+from numahac.metrics.choice import MetricLike, look_up, with_estimates
 from numahac.metrics.duplicates import Distinct, find_distinct
-from numahac.metrics.points import MAGNITUDE, Points, prepare
-from numahac.metrics.table import EUCLIDEAN, METRICS, Metric
+from numahac.metrics.points import MAGNITUDE, NO_POINTS, Points, prepare
+from numahac.metrics.precomputed import check_distances, count_points, looks_like_distances
+from numahac.metrics.table import PRECOMPUTED, Metric
 
 MOST_ROWS = 2**30 - 1
 WIDEST_WEIGHT_RATIO = 1e30
@@ -21,12 +23,20 @@ WIDEST_WEIGHT_RATIO = 1e30
 class Job(NamedTuple):
     method: str
     metric: Metric
-    rows: Singles | Doubles
+    values: Singles | Doubles  # rows of points, or a distance matrix
     points: Points
-    exponent: int  # points are read magnified by 2**exponent
+    exponent: int  # values are read magnified by 2**exponent
     distinct: Distinct
     sizes: Doubles  # of each slot, in units of `weight_unit`
     weight_unit: float
+
+    @property
+    def rule(self) -> int:
+        return RULES[self.method]
+
+    @property
+    def columns(self) -> int:
+        return 0 if self.metric is PRECOMPUTED else self.values.shape[1]
 
 
 def choose(value: object, known: Collection[str], name: str) -> str:
@@ -36,36 +46,60 @@ def choose(value: object, known: Collection[str], name: str) -> str:
     return value
 
 
-def check_job(y: ArrayLike, method: str, metric: str | None, weights: ArrayLike | None) -> Job:
+def check_job(
+    y: ArrayLike,
+    method: str,
+    metric: MetricLike,
+    parameters: Mapping[str, Any] | None,
+    weights: ArrayLike | None,
+) -> Job:
     rule = RULES[choose(method, RULES, "method")]
-    measure = EUCLIDEAN if metric is None else METRICS[choose(metric, METRICS, "metric")]
-    _check_pairing(method, measure)
-    rows = _as_rows(y)
-    if metric is None and _looks_like_distances(rows):
-        raise ValueError(
-            "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
-            'If its rows are points, name a metric, such as metric="euclidean"'
-        )
-    masses, unit = (None, 1.0) if weights is None else _as_weights(weights, len(rows))
-    points, exponent = prepare(rows, measure)
-    # log2 of the largest height that such values and weights could give
-    reach = MAGNITUDE - exponent + 1 + math.log2(rows.shape[1]) / 2
-    reach += (math.log2(len(rows)) + math.log2(unit)) / 2 if rule == WARD else 0
-    if reach * (1 if measure.rooted else 2) >= sys.float_info.max_exp:
-        row = int(np.argmax(np.maximum(rows.max(axis=1), -rows.min(axis=1))))
-        raise ValueError(f"row {row} is so large that heights could overflow float64; scale y down")
-    distinct = find_distinct(points, *rows.shape)
+    measure = look_up(metric, parameters)
+    array = _as_numbers(y, "y")
+    given = measure is PRECOMPUTED or array.ndim == 1  # as in SciPy, the metric is then ignored
+    if not given and rule in GEOMETRIC and not measure.rooted:
+        cosine = "; for cosine, normalise the rows and use that" if measure.name == "cosine" else ""
+        other = "one with metric_params" if measure.name == "euclidean" else repr(measure.name)
+        raise ValueError(f"method {method!r} needs the Euclidean metric, not {other}{cosine}")
+    count = count_points(array.shape) if given else _count_rows(array)
+    if count > MOST_ROWS:
+        raise ValueError(f"y has {count:,} rows; the limit is {MOST_ROWS:,}")
+    masses, unit = (None, 1.0) if weights is None else _as_weights(weights, count)
+    if given:
+        measure, points = PRECOMPUTED, NO_POINTS
+        values = _as_floats(array)
+        largest = check_distances(values, count)
+        exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
+    else:
+        values = _as_floats(array)
+        if metric is None and looks_like_distances(values):
+            raise ValueError(
+                "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
+                'Pass metric="precomputed", or name a metric if its rows are points'
+            )
+        points, exponent = prepare(values, measure)
+        measure = with_estimates(measure, values)
+    _check_reach(values, rule, measure, exponent, count * unit)
+    if measure.zero_on_duplicates:
+        distinct = find_distinct(points, *values.shape)
+    else:
+        distinct = Distinct(np.arange(count), np.arange(count))
     sizes = np.bincount(distinct.slots, masses).astype(np.float64, copy=False)
-    return Job(method, measure, rows, points, exponent, distinct, sizes, unit)
+    return Job(method, measure, values, points, exponent, distinct, sizes, unit)
 
 
-def _check_pairing(method: str, metric: Metric) -> None:
-    rule = RULES[method]
-    if rule in GEOMETRIC and metric is not EUCLIDEAN:
-        hint = "; for cosine, normalise the rows and use that" if metric.name == "cosine" else ""
-        raise ValueError(f"method {method!r} needs the Euclidean metric, not {metric.name!r}{hint}")
-    if rule == COMPLETE or (rule in (AVERAGE, WEIGHTED) and metric.rooted):
-        raise ValueError(f"method {method!r} is not available under the {metric.name} metric")
+def _check_reach(
+    values: Singles | Doubles, rule: int, metric: Metric, exponent: int, weight: float
+) -> None:
+    """Refuse values and weights that could give a height beyond float64."""
+    columns = 1 if metric is PRECOMPUTED else values.shape[1]
+    bits = (MAGNITUDE - exponent + 1) * metric.degree + math.log2(columns)
+    bits += min(math.log2(weight), 1060) / 2 if rule == WARD else 0
+    if bits >= sys.float_info.max_exp:
+        index = values.argmax() if values.max() >= -values.min() else values.argmin()
+        row = np.unravel_index(index, values.shape)[0]
+        place = f"row {row}" if values.ndim == 2 else f"y[{row}]"
+        raise ValueError(f"{place} is so large that heights could overflow float64; scale y down")
 
 
 def _as_numbers(values: Any, name: str) -> np.ndarray[Any, Any]:
@@ -101,29 +135,19 @@ def _objects_as_numbers(cells: np.ndarray[Any, Any], name: str) -> Doubles:
     raise TypeError(f"row {place[0]} of {name} holds {cell!r}{column}, which is not a real number")
 
 
-def _as_rows(y: ArrayLike) -> Singles | Doubles:
-    """Return `y` itself if kernels can read it, and else the smallest lossless copy."""
-    array = _as_numbers(y, "y")
+def _count_rows(array: np.ndarray[Any, Any]) -> int:
     if array.ndim != 2:
-        hint = "; for one column of points, use y.reshape(-1, 1)" if array.ndim == 1 else ""
-        raise ValueError(f"y must have one row for each point, not shape {array.shape}{hint}")
+        raise ValueError(f"y must have one row for each point, not shape {array.shape}")
     if not array.size:
         raise ValueError(f"y is empty: its shape is {array.shape}")
-    if len(array) > MOST_ROWS:
-        raise ValueError(f"y has {len(array):,} rows; the limit is {MOST_ROWS:,}")
+    return len(array)
+
+
+def _as_floats(array: np.ndarray[Any, Any]) -> Singles | Doubles:
+    """Return `array` itself if kernels can read it, and else the smallest lossless copy."""
     kind = np.float32 if array.itemsize <= (4 if array.dtype.kind == "f" else 2) else np.float64
-    rows = np.ascontiguousarray(array, kind)
-    return rows if rows.flags.aligned else rows.copy()
-
-
-def _looks_like_distances(rows: Singles | Doubles) -> bool:
-    if len(rows) != rows.shape[1] or not rows.any():
-        return False
-    noise = 1e-6 * abs(rows[0]).max()
-    return bool(abs(rows.diagonal()).max() <= noise) and all(
-        row.min() >= -noise and abs(row - rows[:, index]).max() <= noise
-        for index, row in enumerate(rows)
-    )
+    values = np.ascontiguousarray(array, kind)
+    return values if values.flags.aligned else values.copy()
 
 
 def _as_weights(weights: ArrayLike, count: int) -> tuple[Doubles, float]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,6 +55,31 @@ def inlined(function: Function) -> Function:
 def vectorized(function: Function) -> Function:
     """Compile a helper whose sums may be split over SIMD lanes."""
     return _internal(function, fastmath={"reassoc"})
+
+
+class ByClass:
+    """A compiled function with one implementation for each NamedTuple class of its first argument."""
+
+    def __init__(self) -> None:
+        self._implementations: dict[type, Any] = {}
+
+        def choose(*arguments: Any) -> Any:
+            return self._implementations[arguments[0].instance_class]
+
+        options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+        overload(self, jit_options=options, strict=False)(choose)
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError("only compiled code can call this")
+
+    def of(self, kind: type) -> Callable[[Function], Function]:
+        """Register a helper as the implementation for `kind`."""
+
+        def register(compiled: Function) -> Function:
+            self._implementations[kind] = lambda *arguments: compiled(*arguments)
+            return compiled
+
+        return register
 
 
 class _CompileNotice(event.Listener):

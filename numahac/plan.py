@@ -1,24 +1,36 @@
-"""Decide how a job will run. The choice of processes never changes the result."""
+"""Decide how a job will run. The engine follows from the input and the memory limit alone."""
 
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from numahac.engines import neighbors
+import cloudpickle
+
+from numahac.engines.pairwise import small
+from numahac.footprint import Footprint, Spread, footprint, has_centres, pair_seconds, seconds
 from numahac.inputs import Job, choose
+from numahac.linkages import SINGLE
+from numahac.metrics.table import PRECOMPUTED
 from numahac.runtime import pool
 from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
+from numahac.runtime.mapped import FileSpan, file_behind
 from numahac.runtime.topology import Topology, check_usable, whole_number
 from numahac.sizes import format_size, parse_size
 
-ENGINES = ("auto", "neighbors")
-HANDSHAKES = ("unidirectional",)
+ENGINES = ("auto", "neighbors", "matrix")
+HANDSHAKES = ("unidirectional", "bidirectional")
+PLACEMENTS = ("local", "central")
 
 _SAFE_SHARE = 0.75  # of the machine's or the cgroup's memory
-_REGION_BYTES, _MEMBER_BYTES = 110_000_000, 8_000_000  # an interpreter with numba; a fork of it
+_RING_SPACE = 4_000_000  # in /dev/shm, for each member
 
 # In seconds of work for one core.
-_WORTH_A_WARM_TEAM = 0.02
+_WORTH_A_WARM_TEAM = 0.05
 _WORTH_STARTING_A_TEAM = 2.0
+_WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
+_SMALL_MATRIX = 0.003  # to fill
+
+_TOO_SHORT = "starting processes would take longer than they save"
 
 
 @dataclass(frozen=True)
@@ -29,14 +41,16 @@ class Plan:
     ----------
     method, metric : str
     points, distinct, columns : int
-        The rows, how many of them differ, and their length.
+        The rows, how many of them differ, and their length (0 for given distances).
     engine, why : str
         The engine, and the reason for it.
     topology : Topology or None
         The team's regions, or None if the calling process works alone.
     why_processes : str
         The reason for that.
-    handshake : str
+    handshake, placement : str
+    storage : str
+        Where the matrix lies: "none", "in place", "private memory", "/dev/shm" or "memfd".
     memory, memory_limit : int
         Bytes: what the input, the work and the team's processes need together, and what they may.
     """
@@ -51,8 +65,11 @@ class Plan:
     topology: Topology | None
     why_processes: str
     handshake: str
+    placement: str
+    storage: str
     memory: int
     memory_limit: int
+    _details: "Details" = field(repr=False)
 
     @property
     def processes(self) -> int:
@@ -60,14 +77,19 @@ class Plan:
         return self.topology.workers if self.topology else 0
 
     def __str__(self) -> str:
+        shape = f"{self.points:,} x {self.columns:,}" if self.columns else f"{self.points:,} points"
         distinct = f" ({self.distinct:,} distinct)" if self.distinct < self.points else ""
         team = f"{self.processes} pinned, {self.handshake} handshake" if self.topology else "none"
         regions = str(self.topology).splitlines() if self.topology else []
+        tiles = self._details.footprint.tile_bytes
+        storage = f"{format_size(tiles)} in {self.storage}" if tiles else self.storage
+        storage += ", as /dev/shm is too small" if self.storage == "memfd" else ""
         lines = [
-            f"{self.method} linkage, {self.metric}: {self.points:,} x {self.columns:,}{distinct}",
+            f"{self.method} linkage, {self.metric}: {shape}{distinct}",
             f"  engine     {self.engine}: {self.why}",
             f"  processes  {team}: {self.why_processes}",
             *(f"             {region}" for region in regions),
+            f"  matrix     {storage}",
             f"  memory     {format_size(self.memory)} of {format_size(self.memory_limit)} allowed",
         ]
         return "\n".join(lines)
@@ -76,11 +98,21 @@ class Plan:
         printer.text(str(self))  # type: ignore[attr-defined]
 
 
+class Details(NamedTuple):
+    """What only the run needs to know of a plan."""
+
+    footprint: Footprint
+    seconds: float
+    in_memfd: bool
+    file: FileSpan | None
+
+
 class Options(NamedTuple):
     engine: str
     topology: Topology | None
     workers: int | None
     handshake: str
+    placement: str
     memory_limit: int
 
 
@@ -89,6 +121,7 @@ def check_options(
     topology: Topology | None,
     workers: int | None,
     handshake: str,
+    placement: str,
     memory_limit: float | str | None,
 ) -> Options:
     if topology is not None:
@@ -107,6 +140,7 @@ def check_options(
         topology,
         None if workers is None else whole_number(workers, "workers", least=1),
         choose(handshake, HANDSHAKES, "handshake"),
+        choose(placement, PLACEMENTS, "placement"),
         limit,
     )
 
@@ -118,23 +152,57 @@ class _Ledger:
 
 
 def record_run(plan: Plan) -> None:
-    seconds = neighbors.estimate_seconds(plan.distinct, plan.columns)
     if plan.topology:
         _Ledger.seconds = 0.0
-    elif seconds >= _WORTH_A_WARM_TEAM and plan.why_processes == _TOO_SHORT:
-        _Ledger.seconds += seconds
+    elif plan.why_processes == _TOO_SHORT:
+        _Ledger.seconds += plan._details.seconds
 
 
-_TOO_SHORT = "starting processes would take longer than they save"
+def _choose_engine(job: Job, options: Options) -> tuple[str, str]:
+    if job.metric is PRECOMPUTED:
+        if options.engine == "neighbors":
+            raise ValueError('engine="neighbors" needs points, but y holds distances')
+        return "matrix", "the distances are given"
+    if options.engine != "auto":
+        return options.engine, "it was asked for"
+    slots, each = len(job.sizes), pair_seconds(job)
+    if has_centres(job):
+        if slots > small.MOST_POINTS or slots * slots * each > _SMALL_MATRIX:
+            return "neighbors", "this linkage needs no distance matrix"
+    elif (
+        slots > small.MOST_POINTS
+        and job.metric.fold
+        and (each < _WORTH_STORING or job.rule == SINGLE)
+    ):
+        return "neighbors", "measuring some distances again is quicker than storing all"
+    if footprint(job, "matrix", options.memory_limit, Spread()).total > options.memory_limit:
+        return "neighbors", "the matrix would not fit in the memory limit"
+    small_enough = slots <= small.MOST_POINTS
+    return "matrix", "it is small" if small_enough else "each distance is worth storing"
 
 
-def _choose_team(options: Options, seconds: float) -> tuple[Topology | None, str]:
+def _travels(job: Job, required: bool) -> bool:
+    """Say whether the metric can be sent to other processes."""
+    try:
+        cloudpickle.dumps(job.metric)
+    except Exception as fault:
+        if required:
+            advice = f"the metric cannot be sent to workers ({fault}); pass workers=1"
+            raise TypeError(advice) from fault
+        return False
+    return True
+
+
+def _choose_team(job: Job, options: Options, work: float) -> tuple[Topology | None, str]:
+    chosen = bool(options.topology or options.workers)
     if options.workers == 1:
         return None, "workers=1"
-    if options.topology is None and options.workers is None and seconds < _WORTH_A_WARM_TEAM:
+    if not chosen and work < _WORTH_A_WARM_TEAM:
         return None, "the job is small"
     if not can_run_processes():
         return None, "this system lacks POSIX IPC or CPU affinity"
+    if job.metric.function and not _travels(job, required=chosen):
+        return None, "the metric cannot be sent to other processes"
     if options.topology:
         return options.topology, "the topology was given"
     topology = Topology.detect(options.workers)
@@ -142,46 +210,62 @@ def _choose_team(options: Options, seconds: float) -> tuple[Topology | None, str
         return topology, f"workers={options.workers}"
     if topology.workers == 1:
         return None, "only one CPU is available"
-    if seconds + _Ledger.seconds < _WORTH_STARTING_A_TEAM and not pool.is_warm(topology):
+    if job.metric is PRECOMPUTED and not file_behind(job.values):
+        return None, "sharing the matrix would take longer than clustering it"
+    earned = 0.0 if job.metric.function else _Ledger.seconds
+    if work + earned < _WORTH_STARTING_A_TEAM and not pool.is_warm(topology):
         return None, _TOO_SHORT
     return topology, "one for each available CPU"
 
 
-def _memory(job: Job, topology: Topology | None) -> int:
-    (points, columns), slots = job.rows.shape, len(job.sizes)
-    members = topology.workers if topology else 1
-    needed = job.rows.nbytes + 128 * points + neighbors.estimate_bytes(slots, columns, members)
-    if topology:
-        needed += _REGION_BYTES * len(topology.regions) + _MEMBER_BYTES * members
-    return needed
+def _refusal(job: Job, engine: str, needs: Footprint, limit: int) -> ValueError:
+    message = f"this job needs {format_size(needs.total)} ({needs.total} bytes), the input included"
+    if needs.tile_bytes:
+        other = "workers=1" if job.metric is PRECOMPUTED else 'engine="neighbors"'
+        message = (
+            f"the distance matrix takes {format_size(needs.tile_bytes)}; with {other} none is "
+            f"stored. As it is, {message}"
+        )
+    return ValueError(f"{message}, but the memory limit is {format_size(limit)}")
 
 
 def make_plan(job: Job, options: Options) -> Plan:
-    (points, columns), slots = job.rows.shape, len(job.sizes)
-    topology, why_processes = _choose_team(options, neighbors.estimate_seconds(slots, columns))
-    memory = _memory(job, topology)
-    if memory > options.memory_limit and topology and not (options.topology or options.workers):
-        topology, why_processes = None, "processes would not fit in the memory limit"
-        memory = _memory(job, None)
-    if memory > options.memory_limit:
-        raise ValueError(
-            f"this job needs {format_size(memory)} ({memory} bytes), the input included, "
-            f"but the memory limit is {format_size(options.memory_limit)}"
-        )
-    why = (
-        "this linkage needs no distance matrix" if options.engine == "auto" else "it was asked for"
-    )
+    engine, why = _choose_engine(job, options)
+    work, limit = seconds(job, engine), options.memory_limit
+    topology, why_processes = _choose_team(job, options, work)
+    file = file_behind(job.values) if topology and job.metric is PRECOMPUTED else None
+    spread = Spread(topology, options.handshake == "bidirectional", file is not None)
+    needs = footprint(job, engine, limit, spread)
+    while needs.total > limit and topology and not (options.topology or options.workers):
+        topology = Topology.detect(topology.workers - 1) if topology.workers > 2 else None
+        why_processes = "more would not fit in the memory limit"
+        needs = footprint(job, engine, limit, spread._replace(topology=topology))
+    if needs.total > limit:
+        raise _refusal(job, engine, needs, limit)
+    shared = needs.tile_bytes + needs.row_bytes
+    in_memfd = bool(topology and shared + _RING_SPACE * topology.workers > _shm_room())
+    if not needs.tile_bytes:
+        storage = "in place" if engine == "matrix" else "none"
+    else:
+        storage = "private memory" if not topology else "memfd" if in_memfd else "/dev/shm"
     return Plan(
-        method=job.method,
-        metric=job.metric.name,
-        points=points,
-        distinct=slots,
-        columns=columns,
-        engine="neighbors",
-        why=why,
-        topology=topology,
-        why_processes=why_processes,
-        handshake=options.handshake,
-        memory=memory,
-        memory_limit=options.memory_limit,
+        job.method,
+        job.metric.name,
+        len(job.distinct.slots),
+        len(job.sizes),
+        job.columns,
+        engine,
+        why,
+        topology,
+        why_processes,
+        options.handshake,
+        options.placement,
+        storage,
+        needs.total,
+        limit,
+        Details(needs, work, in_memfd, file),
     )
+
+
+def _shm_room() -> int:
+    return shutil.disk_usage("/dev/shm").free

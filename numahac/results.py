@@ -8,12 +8,25 @@ from numahac.plan import Plan
 
 @dataclass(frozen=True)
 class WorkerStats:
-    """One process's part in a run: its id, region, CPU affinity, and the pairs that it evaluated."""
+    """One process's part in a run.
+
+    Attributes
+    ----------
+    pid, region : int
+    cpus : tuple of int
+        Its affinity.
+    pairs : int
+        The pairs that it evaluated.
+    messages, remote_bytes : int
+        The messages that it sent, and the bytes that it sent, read or wrote across regions.
+    """
 
     pid: int
     region: int
     cpus: tuple[int, ...]
     pairs: int
+    messages: int
+    remote_bytes: int
 
 
 @dataclass(frozen=True)
@@ -28,11 +41,15 @@ class Stats:
         Wall time of each phase, in order.
     workers : tuple of WorkerStats
         The team's processes in chain order, or the calling process if it worked alone.
+    messages, remote_bytes : int
+        The workers' sums, plus what the caller sent; it counts as in the first region.
     """
 
     distance_evaluations: int
     seconds: dict[str, float]
     workers: tuple[WorkerStats, ...]
+    messages: int
+    remote_bytes: int
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,17 @@ def splat(builder: Any, scalar: Any, lanes: int) -> Any:
     return shuffle(builder, vector, vector, [0] * lanes)
 
 
+def call(builder: Any, name: str, *vectors: Any) -> Any:
+    """Emit one of LLVM's functions on float64 vectors that hold no NaN."""
+    kind = vectors[0].type
+    signature, symbol = (
+        ir.FunctionType(kind, [kind] * len(vectors)),
+        f"llvm.{name}.v{kind.count}f64",
+    )
+    function = cgutils.get_or_insert_function(builder.module, signature, symbol)
+    return builder.call(function, vectors, fastmath=["nnan", "nsz"])
+
+
 def _multiply_register(builder: Any, left: Any, right: Any) -> Any:
     words, shorts = left.type, ir.VectorType(INT16, 2 * REGISTER_WORDS)
     operands = [builder.bitcast(operand, shorts) for operand in (left, right)]
@@ -128,19 +139,77 @@ def highest_bit(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    read, keep_close, data_cache = INT32(0), INT32(3), INT32(1)
+    builder.call(function, [address, read, keep_close, data_cache])
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading the cache line of a C-ordered array's element, counted flat."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data, _ = array_parts(context, builder, signature.args[0], args[0])
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, keep_close, data_cache = INT32(0), INT32(3), INT32(1)
-        builder.call(function, [address, read, keep_close, data_cache])
+        _prefetch(builder, builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t))
 
     return types.none(array, types.intp), emit
+
+
+@intrinsic
+def prefetch_address(typing: Any, address: Any) -> Any:
+    """Start loading a cache line. An address that is not mapped does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _prefetch(builder, builder.inttoptr(args[0], cgutils.voidptr_t))
+
+    return types.none(types.intp), emit
+
+
+def _array_at(element: Any) -> Any:
+    kind = types.Array(element, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array, item = context.make_array(kind)(context, builder), INT64(element.bitwidth // 8)
+        data = builder.inttoptr(args[0], array.data.type)
+        context.populate_array(
+            array, data=data, shape=[args[1]], strides=[item], itemsize=item, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(types.intp, types.intp), emit
+
+
+@intrinsic
+def doubles_at(typing: Any, address: Any, length: Any) -> Any:
+    """View memory as a float64 array."""
+    return _array_at(types.float64)
+
+
+@intrinsic
+def singles_at(typing: Any, address: Any, length: Any) -> Any:
+    """View memory as a float32 array."""
+    return _array_at(types.float32)
+
+
+@intrinsic
+def marks_within(typing: Any, values: Any, at: Any, limit: Any, limits: Any, start: Any) -> Any:
+    """Mark which 16 float64 from `at` are within `limit`, or within `limits` from `start` >= 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def vector(index: int) -> Any:
+            data, _ = array_parts(context, builder, signature.args[index], args[index])
+            return load(builder, builder.gep(data, [args[index + 1]]), ir.VectorType(FLOAT64, 16))
+
+        shared = splat(builder, args[2], 16)
+        widest = cgutils.alloca_once_value(builder, shared)
+        with builder.if_then(builder.icmp_signed(">=", args[4], INT64(0))):
+            builder.store(call(builder, "maxnum", shared, vector(3)), widest)
+        within = builder.fcmp_ordered("<=", vector(0), builder.load(widest))
+        return builder.zext(builder.bitcast(within, INT16), INT64)
+
+    return types.int64(values, types.intp, types.float64, limits, types.intp), emit
 
 
 @intrinsic
@@ -154,19 +223,14 @@ def insert_sorted(typing: Any, table: Any, row: Any, key: Any) -> Any:
         data, (_, length) = array_parts(context, builder, signature.args[0], args[0])
         start = builder.gep(data, [builder.mul(args[1], length)])
         keys = splat(builder, builder.bitcast(args[2], FLOAT64), SORTED_STEP)
-        kind = ir.FunctionType(keys.type, [keys.type] * 2)
-        least, most = (
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{SORTED_STEP}f64")
-            for name in ("minnum", "maxnum")
-        )
         previous = cgutils.alloca_once_value(builder, keys)
         with cgutils.for_range_slice(builder, INT64(0), length, INT64(SORTED_STEP)) as (at, _):
             place = builder.gep(start, [at])
             own = load(builder, place, keys.type)
             lanes = range(SORTED_STEP - 1, 2 * SORTED_STEP - 1)
             left = shuffle(builder, builder.load(previous), own, lanes)
-            moved = builder.call(most, [left, keys], fastmath=["nnan", "nsz"])
-            store(builder, place, builder.call(least, [own, moved], fastmath=["nnan", "nsz"]))
+            moved = call(builder, "maxnum", left, keys)
+            store(builder, place, call(builder, "minnum", own, moved))
             builder.store(own, previous)
 
     return types.none(table, types.intp, types.int64), emit

@@ -10,11 +10,14 @@ import numpy as np
 
 from numahac.arrays import Ints, Longs, Records, record
 from numahac.jit import helper, inlined, kernel
+from numahac.linkages import WARD, merged_distance
 from numahac.simd import prefetch
 
 TIE = 1 + 1e-12  # distances within this factor are ties; float64 noise is far smaller
 
 LONG = 512  # length of the list of a cluster that swallows its neighbours one by one
+
+_ROUND_DOWN = 1 - 2.0**-49  # covers the roundings of one Lance-Williams step
 
 LOOSE = -2  # stamp of an inherited bound. Otherwise: 2 * merges so far, plus 1 if exact
 
@@ -43,12 +46,18 @@ class Lists(NamedTuple):
     tally: Longs  # MERGES, SPARE_LISTS, then the starts of the spare long lists
 
 
-def long_lists(slots: int) -> int:
+def _long_lists(slots: int) -> int:
     return slots // (2 * LONG)
 
 
+def list_bytes(slots: int, capacity: int) -> int:
+    """Return the memory of the lists, and of the loop that runs on them."""
+    entries = slots * capacity + _long_lists(slots) * LONG
+    return entries * _ENTRY_BYTES + slots * (HEAD.itemsize + 128)
+
+
 def new_lists(slots: int, capacity: int) -> Lists:
-    spare = long_lists(slots)
+    spare = _long_lists(slots)
     entries = np.empty(slots * capacity + spare * LONG, ENTRY)
     parents, changed = np.arange(slots, dtype=np.int32), np.zeros(slots, np.int32)
     lists = Lists(
@@ -115,6 +124,25 @@ def is_exact(entry: Records) -> bool:
 @inlined
 def stamp(lists: Lists, exact: bool) -> int:
     return 2 * lists.tally[MERGES] + exact
+
+
+@inlined
+def record_merge(lists: Lists, kept: int, gone: int) -> None:
+    """Make every entry for either cluster out of date."""
+    lists.tally[MERGES] += 1
+    lists.changed[kept] = lists.changed[gone] = stamp(lists, False)
+    lists.parents[gone] = kept
+
+
+@inlined
+def inherited(
+    rule: int, to_a: float, to_b: float, height: float, sizes: tuple[float, float, float]
+) -> float:
+    """Bound the distance to a union below; `sizes` are the parents' and the least of a third."""
+    bound = merged_distance(rule, to_a, to_b, height, sizes[0], sizes[1], sizes[2])
+    if rule == WARD:  # monotone in the third cluster's size, so least at one end
+        bound = min(bound, to_a + to_b - height)
+    return bound * _ROUND_DOWN
 
 
 @inlined

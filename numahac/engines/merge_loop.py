@@ -1,197 +1,126 @@
-"""The merge loop: a resumable kernel that merges until some cluster runs out of candidates.
+"""The merge loop: a resumable kernel that merges until enough clusters are out of candidates.
 
 Invariant: for every two live clusters, the key of at least one is at most their distance. So when
 the smallest key is an exact distance, that pair is a closest one.
 
-Under centroid and median a new cluster may undercut other floors. It is then *young*: compared
-directly with each later new cluster, until a scan publishes it to the lists of all that it passes.
+A cluster that cannot go on is *parked*: as a query if it needs a scan, else merely held. Centroid
+and median then stop merging. Under the other linkages no merge brings a cluster closer, and each
+key bounds all its cluster's distances: so two unparked clusters at the top are each other's
+nearest, and may merge ahead of their turn. Sorting by height restores the order.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs
-from numahac.engines import sketches as sk
-from numahac.engines.candidates import MERGES, TIE, Lists, expect_list, front, nearest_bound
-from numahac.engines.centres import Centres
-from numahac.engines.refinement import (
-    HUNGRY_MEALS,
-    ask,
-    introduce,
-    limit_word,
-    settle,
-    unite,
-    wants_exact_scan,
+from numahac.engines.candidates import (
+    MERGES,
+    TIE,
+    Lists,
+    expect_list,
+    front,
+    is_current,
+    is_exact,
+    nearest_bound,
 )
+from numahac.engines.space import Engine, Merges, Pace, must_scan, settle, size_of, unite
 from numahac.jit import inlined, kernel
-from numahac.linkages import inverts
+from numahac.linkages import INVERTING, inverts
 from numahac.tournament import Tournament, key_of, new_tournament, set_key, top, upcoming
 
-import os
-
-E = lambda k, v: int(os.environ.get(k, v))
-MOST_YOUNG = 96
-MOST_EXACT = 64  # exact scans in a batch; each may report every cluster
-MOST_QUERIES = 256
-_LOOK = 1024
-
-# Rows of `Loop.rosters`.
-QUERIES, MOVED, NOTED, _YOUNG, _HELD = range(5)
+_NEARLY_OUT = 2  # a parked cluster with this few candidates joins the scan
 
 
-class Loop(NamedTuple):
+class _Loop(NamedTuple):
     queue: Tournament
-    rosters: Ints
-    counts: Longs  # the length of each roster
+    queries: Ints
+    held: Ints
+    held_keys: Doubles
+    summits: Doubles  # for each slot, the height of its last merge
     pairs: Longs
     heights: Doubles
-    held_keys: Doubles
-    least_size: float
-    tune: Longs
-
-
-def new_loop(slots: int, least_size: float) -> Loop:
-    """Return a loop in which every cluster has just been scanned."""
-    rosters, counts = np.empty((5, 2 * slots), np.int32), np.zeros(5, np.int64)
-    rosters[QUERIES, :slots], counts[QUERIES] = np.arange(slots), slots
-    pairs, heights = np.empty((slots - 1, 2), np.int64), np.empty(slots - 1)
-    return Loop(
-        new_tournament(slots),
-        rosters,
-        counts,
-        pairs,
-        heights,
-        np.empty(slots),
-        least_size,
-        np.array([E("MQ", 256), E("LOOK", 512), E("MY", 96), E("DIV", 8), E("LOW", 2)]),
-    )
 
 
 @inlined
-def _enrol(loop: Loop, which: int, slot: int) -> None:
-    loop.rosters[which, loop.counts[which]] = slot
-    loop.counts[which] += 1
-
-
-@inlined
-def _requeue(lists: Lists, loop: Loop, x: int, key: float) -> None:
+def _requeue(lists: Lists, loop: _Loop, x: int, key: float) -> None:
     set_key(loop.queue, x, key)
     expect_list(lists, upcoming(loop.queue, x))
 
 
 @inlined
-def _note_floor(centres: Centres, lists: Lists, loop: Loop, x: int) -> None:
-    centres.sketches[x, sk.FLOOR] = limit_word(lists.heads[x].floor)
-
-
-@inlined
-def _resume(centres: Centres, lists: Lists, loop: Loop) -> None:
-    """Requeue the clusters that were just scanned, and start a new batch."""
-    loop.counts[MOVED] = loop.counts[NOTED] = 0
-    for x in loop.rosters[QUERIES, : loop.counts[QUERIES]]:
-        set_key(loop.queue, x, nearest_bound(lists, x))
-        centres.sketches[x, sk.PUBLISH] = 0
-        if inverts(centres.rule):
-            _note_floor(centres, lists, loop, x)
-            _enrol(loop, NOTED, x)
-    loop.counts[QUERIES] = 0
-
-
-@inlined
-def _greet_young(centres: Centres, lists: Lists, loop: Loop, newest: int) -> None:
-    young = loop.rosters[_YOUNG, : loop.counts[_YOUNG]]
-    loop.counts[_YOUNG] = 0
-    for x in young:
-        if x != newest and lists.parents[x] == x:
-            introduce(centres, lists, newest, np.intp(x))
-            _enrol(loop, _YOUNG, x)
-    _enrol(loop, _YOUNG, newest)
-    _note_floor(centres, lists, loop, newest)
-
-
-@inlined
-def _merge(centres: Centres, lists: Lists, loop: Loop, x: int, lowest: float, since: int) -> None:
+def _merge(space: Any, lists: Lists, loop: _Loop, x: int, lowest: float) -> None:
     kept, gone, height = x, np.intp(front(lists, x).slot), front(lists, x).bound
-    if centres.clusters[gone].size > centres.clusters[kept].size:
+    if size_of(space, gone) > size_of(space, kept):
         kept, gone = gone, kept
     step = lists.tally[MERGES]
     loop.pairs[step, 0], loop.pairs[step, 1], loop.heights[step] = kept, gone, height
-    if lists.changed[kept] <= 2 * since:
-        _enrol(loop, MOVED, kept)
-    _enrol(loop, NOTED, gone)
-    unite(centres, lists, kept, gone, height, lowest, loop.least_size)
-    if inverts(centres.rule):
-        _greet_young(centres, lists, loop, kept)
+    if not inverts(space.rule):  # among ties, rounding must not sort a parent before its child
+        loop.heights[step] = max(height, loop.summits[kept], loop.summits[gone])
+        loop.summits[kept] = loop.heights[step]
+    unite(space, lists, kept, gone, height, lowest)
     _requeue(lists, loop, gone, math.inf)
     _requeue(lists, loop, kept, nearest_bound(lists, kept))
 
 
 @inlined
-def _gather_stuck(centres: Centres, lists: Lists, loop: Loop) -> None:
-    """Query the clusters near the top of the queue that have no candidate left."""
-    alive = len(lists.heads) - lists.tally[MERGES]
-    exact = 0
-    look = min(loop.tune[1], max(64, alive // loop.tune[3]))
-    while loop.counts[QUERIES] < loop.tune[0] and loop.counts[_HELD] < look:
-        x, key = top(loop.queue)
-        if key == math.inf or exact == MOST_EXACT:
-            break
-        settle(centres, lists, x, -1.0)
-        if nearest_bound(lists, x) > key:
-            _requeue(lists, loop, x, nearest_bound(lists, x))
-            continue
-        _requeue(lists, loop, x, math.inf)
-        if lists.heads[x].count > loop.tune[4] or lists.heads[x].floor == math.inf:
-            loop.held_keys[x] = key
-            _enrol(loop, _HELD, x)
-        else:
-            _enrol(loop, QUERIES, x)
-            exact += wants_exact_scan(lists, x)
-
-
-@inlined
-def _publish_young(centres: Centres, lists: Lists, loop: Loop, since: int) -> int:
-    """Query the young, but for a few that are still growing fast: they would be young again."""
-    young = loop.rosters[_YOUNG, : loop.counts[_YOUNG]]
-    loop.counts[_YOUNG] = 0
-    for x in young:
-        head = lists.heads[x]
-        growing = lists.changed[x] > 2 * since and (head.hungry or head.meals >= HUNGRY_MEALS)
-        if growing and loop.counts[_YOUNG] < MOST_YOUNG // 4:
-            _enrol(loop, _YOUNG, x)
-            continue
-        centres.sketches[x, sk.PUBLISH] = 1
-        if key_of(loop.queue, x) < math.inf:  # else it is a query already
-            _enrol(loop, QUERIES, x)
-    return len(young) - loop.counts[_YOUNG]
+def _has_exact_front(lists: Lists, x: int, limit: float) -> bool:
+    if not lists.heads[x].count:
+        return False
+    entry = front(lists, x)
+    return entry.bound <= limit and is_exact(entry) and is_current(lists, entry)
 
 
 @kernel
-def advance(centres: Centres, lists: Lists, loop: Loop) -> int:
-    """Merge until done or in need of a scan, which the rosters then describe.
-
-    Return how many of the queries are exact or published.
-    """
-    _resume(centres, lists, loop)
-    since = lists.tally[MERGES]
-    while loop.counts[_YOUNG] < loop.tune[2]:
-        if lists.tally[MERGES] == len(loop.heights):
-            return 0
+def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -> int:
+    """Requeue the clusters just `scanned`, and merge. Return the number of new queries."""
+    for slot in scanned:
+        set_key(loop.queue, np.intp(slot), nearest_bound(lists, np.intp(slot)))
+    queries = held = 0
+    while lists.tally[MERGES] < len(loop.heights):
         x, key = top(loop.queue)
-        settle(centres, lists, x, key * TIE)
-        if lists.heads[x].count and front(lists, x).bound <= key * TIE:
-            _merge(centres, lists, loop, x, key, since)
-        elif nearest_bound(lists, x) > key:
+        if key == math.inf or queries == pace.most_queries or held == pace.most_held:
+            break
+        merging = not (must_scan(space) or (queries and inverts(space.rule)))
+        settle(space, lists, x, key * TIE if merging else -1.0)
+        ready = merging and _has_exact_front(lists, x, key * TIE)
+        if ready and (not queries or key_of(loop.queue, np.intp(front(lists, x).slot)) < math.inf):
+            _merge(space, lists, loop, x, key)
+        elif not ready and nearest_bound(lists, x) > key:
             _requeue(lists, loop, x, nearest_bound(lists, x))
         else:
+            _requeue(lists, loop, x, math.inf)
+            head = lists.heads[x]
+            nearly_out = head.count <= _NEARLY_OUT and head.floor < math.inf
+            if nearly_out or (merging and not ready):
+                loop.queries[queries] = x
+                queries += 1
+            else:
+                loop.held[held], loop.held_keys[held] = x, key
+                held += 1
+    for index in range(held):
+        set_key(loop.queue, np.intp(loop.held[index]), loop.held_keys[index])
+    return queries
+
+
+def merge_all(engine: Engine) -> Merges:
+    space, lists, pace = engine.space, engine.lists, engine.pace
+    slots = len(lists.heads)
+    loop = _Loop(
+        new_tournament(slots),
+        np.empty(pace.most_queries, np.int32),
+        np.empty(pace.most_held, np.int32),
+        np.empty(pace.most_held),
+        np.zeros(slots),
+        np.empty((slots - 1, 2), np.int64),
+        np.empty(slots - 1),
+    )
+    scanned, before = np.arange(slots, dtype=np.int32), 0
+    while True:
+        count = _advance(space, lists, loop, pace, scanned)
+        if (done := lists.tally[MERGES]) == slots - 1:
             break
-    _gather_stuck(centres, lists, loop)
-    for x in loop.rosters[_HELD, : loop.counts[_HELD]]:
-        set_key(loop.queue, x, loop.held_keys[x])
-    loop.counts[_HELD] = 0
-    opened = _publish_young(centres, lists, loop, since)
-    for x in loop.rosters[QUERIES, : loop.counts[QUERIES]]:
-        opened += ask(centres, lists, np.intp(x))
-    return opened
+        scanned, before = engine.refill(loop.queries[:count].copy(), loop.pairs[before:done]), done
+    merges = Merges(loop.pairs, loop.heights)
+    return merges if space.rule in INVERTING else merges.by_height()

@@ -1,48 +1,35 @@
 """Single linkage as a minimum spanning tree, by Borůvka's rounds over the candidate lists.
 
-A component is a group of sketches, so scans pass over its own points. It takes its shortest known
+A component is a group: scans pass over its own points. It takes its shortest known
 edge once no member's floor is lower; the members in the way are *needy*, and are scanned.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, Records, record
 from numahac.engines.candidates import TIE, Lists, front, is_exact
-from numahac.engines.centres import Centres
-from numahac.engines.refinement import ask, settle
-from numahac.engines.sketches import GROUP
+from numahac.engines.space import Engine, Merges, settle
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
 
 _COMPONENT = record(length=np.float64, inner=np.int32, outer=np.int32, needy=np.int64)
 
 
-class Forest(NamedTuple):
+class _Forest(NamedTuple):
     parents: Ints
+    groups: Ints  # each point's root when the round began
     components: Records  # at each root, its shortest known edge and its count of needy members
     pairs: Longs
     heights: Doubles
     queries: Ints
-    exact: Ints  # for each query, whether it asks for an exact scan
-
-
-def new_forest(slots: int) -> Forest:
-    return Forest(
-        np.arange(slots, dtype=np.int32),
-        np.empty(slots, _COMPONENT),
-        np.empty((slots - 1, 2), np.int64),
-        np.empty(slots - 1),
-        np.empty(slots, np.int32),
-        np.empty(slots, np.int32),
-    )
 
 
 @inlined
-def _find_edges(centres: Centres, lists: Lists, forest: Forest) -> None:
-    groups = centres.sketches[:, GROUP]
+def _find_edges(space: Any, lists: Lists, forest: _Forest) -> None:
+    groups = forest.groups
     for x in range(len(groups)):
         groups[x] = find(forest.parents, x)
         forest.components[x].length, forest.components[x].needy = math.inf, 0
@@ -55,21 +42,21 @@ def _find_edges(centres: Centres, lists: Lists, forest: Forest) -> None:
             elif is_exact(entry):
                 best.length, best.inner, best.outer = entry.bound, x, entry.slot
             else:
-                settle(centres, lists, x, entry.bound)
+                settle(space, lists, x, entry.bound)
 
 
 @inlined
-def _is_needy(centres: Centres, lists: Lists, forest: Forest, x: int) -> bool:
-    return lists.heads[x].floor * TIE < forest.components[centres.sketches[x, GROUP]].length
+def _is_needy(lists: Lists, forest: _Forest, x: int) -> bool:
+    return lists.heads[x].floor * TIE < forest.components[forest.groups[x]].length
 
 
 @kernel
-def grow(centres: Centres, lists: Lists, forest: Forest, edges: int) -> tuple[int, int]:
+def _grow(space: Any, lists: Lists, forest: _Forest, edges: int) -> tuple[int, int]:
     """Run one round. Return the edges so far and, if it added none, the number of queries."""
-    _find_edges(centres, lists, forest)
-    groups, components = centres.sketches[:, GROUP], forest.components
+    _find_edges(space, lists, forest)
+    groups, components = forest.groups, forest.components
     for x in range(len(groups)):
-        components[groups[x]].needy += _is_needy(centres, lists, forest, x)
+        components[groups[x]].needy += _is_needy(lists, forest, x)
     before, neediest = edges, np.intp(groups[0])
     for x in range(len(groups)):
         best = components[x]
@@ -86,7 +73,25 @@ def grow(centres: Centres, lists: Lists, forest: Forest, edges: int) -> tuple[in
     count = 0
     if edges == before:
         for x in range(len(groups)):  # one component can wait to be found by the others
-            if groups[x] != neediest and _is_needy(centres, lists, forest, x):
-                forest.queries[count], forest.exact[count] = x, ask(centres, lists, x)
+            if groups[x] != neediest and _is_needy(lists, forest, x):
+                forest.queries[count] = x
                 count += 1
     return edges, count
+
+
+def span(engine: Engine) -> Merges:
+    slots = len(engine.lists.heads)
+    forest = _Forest(
+        np.arange(slots, dtype=np.int32),
+        np.empty(slots, np.int32),
+        np.empty(slots, _COMPONENT),
+        np.empty((slots - 1, 2), np.int64),
+        np.empty(slots - 1),
+        np.empty(slots, np.int32),
+    )
+    edges = 0
+    while edges < slots - 1:
+        edges, count = _grow(engine.space, engine.lists, forest, edges)
+        if count:
+            engine.refill_apart(forest.queries[:count], forest.groups)
+    return Merges(forest.pairs, forest.heights).by_height()

@@ -1,6 +1,6 @@
 """The user's rows, read in float64 in the form that a metric needs, without a converted copy.
 
-Rows are read magnified by a power of two, up to `2**MAGNITUDE`: squares then neither overflow nor
+For a tuned metric, rows are read magnified by a power of two, up to `2**MAGNITUDE`: squares then neither overflow nor
 underflow, and no digit changes.
 """
 
@@ -29,6 +29,9 @@ class Points(NamedTuple):
     doubles: Doubles
     # (scale, shift, fine shift, second scale) for each row, or one frame for all rows
     frames: Doubles
+
+
+NO_POINTS = Points(_NO_SINGLES, _NO_DOUBLES, np.empty((0, 4)))
 
 
 class Prepared(NamedTuple):
@@ -67,7 +70,7 @@ def read_row(points: Points, row: int, out: Doubles) -> None:
 
 
 @inlined
-def _peak(vector: Doubles) -> float:
+def peak(vector: Doubles) -> float:
     """Return the largest magnitude, or NaN. Bits are compared because that vectorises."""
     largest = 0
     for k in range(len(vector)):
@@ -83,13 +86,13 @@ def _frame_rows(points: Points, form: int, values: Doubles) -> tuple[int, float]
         frame = points.frames[min(row, len(points.frames) - 1)]
         frame[0], frame[1], frame[2], frame[3] = 1.0, 0.0, 0.0, 1.0
         read_row(points, row, values)
-        peak = _peak(values)
-        if not peak < math.inf:
-            return row, peak
-        largest = max(largest, peak)
+        size = peak(values)
+        if not size < math.inf:
+            return row, size
+        largest = max(largest, size)
         if form == AS_GIVEN:
             continue
-        frame[0] = math.ldexp(1.0, min(-math.frexp(peak)[1], 1000))
+        frame[0] = math.ldexp(1.0, min(-math.frexp(size)[1], 1000))
         if form == CENTRED_UNIT:
             frame[1] = values[0] * frame[0]  # takes out a large offset with no rounding
             read_row(points, row, values)
@@ -111,14 +114,14 @@ def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared:
         points = Points(rows, _NO_DOUBLES, frames)  # type: ignore[arg-type]
     else:
         points = Points(_NO_SINGLES, rows, frames)  # type: ignore[arg-type]
-    bad_row, peak = _frame_rows(points, metric.form, np.empty(rows.shape[1]))
+    bad_row, largest = _frame_rows(points, metric.form, np.empty(rows.shape[1]))
     if bad_row >= 0:
         raise ValueError(_describe_bad_row(rows[bad_row], bad_row, metric))
     if metric.form != AS_GIVEN:
         return Prepared(points, MAGNITUDE)
-    exponent = MAGNITUDE - math.frexp(peak)[1]
+    exponent = MAGNITUDE - math.frexp(largest)[1] if metric.fold else 0
     if exponent < 0:
-        _check_range(rows, exponent, peak)
+        _check_range(rows, exponent, largest)
     frames[0, 0], frames[0, 3] = 2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2)
     return Prepared(points, exponent)
 
@@ -131,7 +134,7 @@ def _describe_bad_row(values: Singles | Doubles, row: int, metric: Metric) -> st
     return f"row {row} is {cause}, so its {metric.name} distance to other rows is undefined"
 
 
-def _check_range(rows: Singles | Doubles, exponent: int, peak: float) -> None:
+def _check_range(rows: Singles | Doubles, exponent: int, largest: float) -> None:
     """Refuse values whose differences would vanish once the largest is shrunk to fit."""
     smallest = math.ldexp(_SMALLEST_STEP, -exponent)
     for row, values in enumerate(rows):
@@ -139,6 +142,6 @@ def _check_range(rows: Singles | Doubles, exponent: int, peak: float) -> None:
         if len(lost):
             peak_row = int(np.argmax(np.maximum(rows.max(axis=1), -rows.min(axis=1))))
             raise ValueError(
-                f"row {peak_row} holds a value of size {peak:g} and row {row} holds {lost[0]:g}: "
+                f"row {peak_row} holds a value of size {largest:g} and row {row} holds {lost[0]:g}: "
                 "float64 cannot hold squared distances over that range"
             )

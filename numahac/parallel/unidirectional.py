@@ -1,97 +1,97 @@
-"""The unidirectional handshake: every pair of rows meets once, with no coordinator.
+"""The unidirectional handshake: every piece of R meets every chunk of S once, with no coordinator.
 
-Stream R enters the chain of region masters from the left, and each region keeps its own rows.
-Then stream S, the same rows again, flows through from the right in chunks. A master passes a chunk
-on before its region works on it. It takes the next only once its neighbour's ring had room, so no
-region runs far ahead of another.
+R enters the chain of region masters from the left, and each region keeps its own pieces. Then S
+flows through from the right. A master passes a chunk on before its region works on it, but only
+once its neighbour's ring has room: so no region runs far ahead of another.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
-from numahac.arrays import Ints
 from numahac.runtime.member import Member
-from numahac.runtime.port import Inlet, Outlet
-from numahac.runtime.team import Team
-from numahac.runtime.wiring import CALLER
+from numahac.runtime.port import Outlet, Steps, arrival, room
+from numahac.runtime.wiring import CALLER, Ends, Wiring
+
+_LAG = 4  # chunks by which a master's reports trail its work, so that it seldom waits for a worker
+
+Deal = dict[int, Any]  # pieces of R, by the rank that is to keep each
 
 
 class Window(Protocol):
     """A member's share of R. What a meeting computes is the engine's business."""
 
-    def adopt(self, rows: Any, /) -> None: ...
+    def adopt(self, piece: Any, /) -> None: ...
 
-    def meet(self, rows: Any, /) -> Any: ...
+    def meet(self, chunk: Any, /) -> Any: ...
 
 
-def feed(team: Team, rows: Any, owners: Ints, step: int, fold: Callable[[int, Any], None]) -> None:
-    """Be the source of both streams. `fold` gets each chunk's start and a region's report on it."""
-    port, masters = team.port, team.wiring.masters
-    left, right = [team.ends.to[masters[0]]], [team.ends.to[masters[-1]]]
-    starts = range(0, len(rows), step)
-    for start in starts:
-        port.send((owners[start : start + step], rows[start : start + step]), left)
-        port.drain(left)
-    port.send(None, left)
-    awaited = {team.ends.of[master]: deque(starts) for master in masters}
+def feed(
+    wiring: Wiring,
+    ends: Ends,
+    deals: Iterable[Deal],
+    chunks: Sequence[Any],
+    fold: Callable[[int, Any], None],
+) -> Steps[None]:
+    """Be the source of both streams. `fold` gets a chunk's index and each region's report on it."""
+    left, right = [ends.to[wiring.masters[0]]], [ends.to[wiring.masters[-1]]]
+    for deal in deals:
+        ends.port.send(deal, left)
+        yield from room(left)
+    ends.port.send(None, left)
+    awaited = {ends.of[master]: deque(range(len(chunks))) for master in wiring.masters}
 
-    def fold_arrivals() -> bool:
-        for inlet, chunks in awaited.items():
-            while chunks and inlet.ready():
-                fold(chunks.popleft(), inlet.take())
-        return not any(awaited.values())
+    def fold_arrivals() -> None:
+        for inlet, indices in awaited.items():
+            while indices and inlet.ready():
+                fold(indices.popleft(), inlet.take())
 
-    for start in starts:
-        port.send(rows[start : start + step], right)
-        port.drain(right)
+    for chunk in chunks:
+        ends.port.send(chunk, right)
+        yield from room(right)
         fold_arrivals()
-    port.send(None, right)
-    port.wait(fold_arrivals)
+    ends.port.send(None, right)
+    while any(awaited.values()):
+        yield lambda: any(indices and inlet.ready() for inlet, indices in awaited.items())
+        fold_arrivals()
 
 
-def take_part(member: Member, window: Window, combine: Callable[[list[Any]], Any]) -> None:
+def take_part(member: Member, window: Window, combine: Callable[[list[Any]], Any]) -> Steps[None]:
     """Fill `window` from R, then report on each chunk of S; a master `combine`s its region's."""
-    for owners, rows in _stream(member, +1, _deal):
-        window.adopt(rows[owners == member.rank])
-    # A master reports one chunk late, so that it seldom waits for a worker.
-    reports = deque()
-    for rows in _stream(member, -1, _pass_on):
-        reports.append(window.meet(rows))
-        if len(reports) > member.is_master:
-            member.report(reports.popleft(), combine)
+    while (deal := (yield from _next(member, +1, _deal_on))) is not None:
+        if member.rank in deal:
+            window.adopt(deal[member.rank])
+    reports: deque[Any] = deque()
+    while (chunk := (yield from _next(member, -1, _pass_on))) is not None:
+        reports.append(window.meet(chunk))
+        if len(reports) > _LAG * member.is_master:
+            yield from member.reporting(reports.popleft(), combine)
     for report in reports:
-        member.report(report, combine)
+        yield from member.reporting(report, combine)
 
 
-def _deal(member: Member, chunk: Any, onward: list[Outlet]) -> None:
-    owners, rows = chunk
-    ours = owners < member.wiring.regions[member.region].stop
-    for wanted, outlets in (
-        (~ours, onward),
-        (ours & (owners != member.rank), member.ends.broadcast),
-    ):
-        if outlets:
-            member.port.send((owners[wanted], rows[wanted]), outlets)
+def _deal_on(member: Member, deal: Deal, onward: list[Outlet]) -> None:
+    later = range(member.wiring.regions[member.region].stop, len(member.wiring.cpus))
+    for ranks, outlets in ((later, onward), (member.workers, member.ends.broadcast)):
+        if part := {rank: piece for rank, piece in deal.items() if rank in ranks}:
+            member.port.send(part, outlets)
 
 
 def _pass_on(member: Member, chunk: Any, onward: list[Outlet]) -> None:
-    if outlets := onward + member.ends.broadcast:
-        member.port.send(chunk, outlets)
+    member.port.send(chunk, onward + member.ends.broadcast)
 
 
-def _stream(
+def _next(
     member: Member, direction: int, forward: Callable[[Member, Any, list[Outlet]], None]
-) -> Iterator[Any]:
-    """Yield the chunks that move in `direction`; a master has forwarded each by then."""
-    port, ends = member.port, member.ends
+) -> Steps[Any]:
+    """Take the next item that moves in `direction`, or None at the end. A master forwards it."""
+    ends = member.ends
+    if not member.is_master:
+        return (yield from arrival(ends.broadcast_of[member.master]))
     chain = [CALLER, *member.wiring.masters, CALLER]
     behind, ahead = (chain[member.region + 1 + step] for step in (-direction, direction))
-    source: Inlet = ends.of[behind] if member.is_master else ends.broadcast_of[member.master]
-    onward = [ends.to[ahead]] if member.is_master and ahead != CALLER else []
-    while (chunk := port.receive(source)) is not None:
-        if member.is_master:
-            forward(member, chunk, onward)
-            port.drain(onward + ends.broadcast)
-        yield chunk
-    port.send(None, onward + ends.broadcast)
+    onward = [] if ahead == CALLER else [ends.to[ahead]]
+    item = yield from arrival(ends.of[behind])
+    (_pass_on if item is None else forward)(member, item, onward)
+    yield from room(onward + ends.broadcast)
+    return item

@@ -8,8 +8,10 @@ from collections import Counter
 from multiprocessing import resource_tracker, shared_memory
 from pathlib import Path
 
+import numpy as np
 import posix_ipc
 
+from numahac.arrays import Bytes
 from numahac.runtime.cgroup import read_text
 from numahac.sizes import format_size
 
@@ -22,18 +24,59 @@ def leave_cleanup_to_the_team() -> None:
     resource_tracker.register = lambda name, rtype: None
 
 
-def create(name: str, size: int) -> mmap.mmap:
-    """Create a zeroed block that only this user can open, and place all its pages."""
-    block = shared_memory.SharedMemory(name.lstrip("/"), create=True, size=size)
-    block.close()
-    handle = posix_ipc.SharedMemory(name)
+def _create_file(name: str, size: int) -> int:
+    """Create a block that only this user can open, with no pages yet. Return a descriptor."""
+    shared_memory.SharedMemory(name.lstrip("/"), create=True, size=size).close()
+    return posix_ipc.SharedMemory(name).fd
+
+
+def _place(descriptor: int, offset: int, size: int) -> None:
+    """Give a range its pages, on this node. Touching would do, but kills when there is no room."""
     try:
-        os.posix_fallocate(handle.fd, 0, size)  # a full /dev/shm is now an error, not a SIGBUS
-        return mmap.mmap(handle.fd, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        os.posix_fallocate(descriptor, offset, size)
     except OSError as fault:
-        raise OSError(fault.errno, f"/dev/shm has no room for {format_size(size)}") from None
+        raise OSError(fault.errno, f"no room for {format_size(size)} of shared memory") from None
+
+
+def create(name: str, size: int) -> mmap.mmap:
+    """Create a zeroed block, and place all its pages."""
+    descriptor = _create_file(name, size)
+    try:
+        _place(descriptor, 0, size)
+        return mmap.mmap(descriptor, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
     finally:
-        handle.close_fd()
+        os.close(descriptor)
+
+
+def _path_of(descriptor: int) -> str:
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+class SparseBlock:
+    """A block whose owner places pages as it needs them. It has no name, so it cannot leak."""
+
+    def __init__(self, name: str, size: int, in_memfd: bool) -> None:
+        if in_memfd:  # not limited by the size of /dev/shm
+            self._descriptor = os.memfd_create(name.lstrip("/"))
+            os.fchmod(self._descriptor, 0o600)
+            os.ftruncate(self._descriptor, size)
+        else:
+            self._descriptor = _create_file(name, size)
+            unlink(name)
+        self.path = _path_of(self._descriptor)
+
+    def place(self, offset: int, size: int) -> None:
+        if size:
+            _place(self._descriptor, offset, size)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def map_path(path: str) -> Bytes:
+    """Map a `SparseBlock` of any process of the team, for as long as the array lives."""
+    with open(path, "r+b") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8)
 
 
 def attach(name: str) -> mmap.mmap:
@@ -54,6 +97,6 @@ def pages_by_node(name: str) -> dict[int, int]:
     """Count the pages of a block that this process has mapped. Empty without NUMA support."""
     pages: Counter[int] = Counter()
     for line in read_text(Path("/proc/self/numa_maps")).splitlines():
-        if re.search(rf"/shm{name}\b", line):
+        if re.search(rf"{name[1:]}(?![\w-])", line):
             pages.update({int(n): int(count) for n, count in re.findall(r" N(\d+)=(\d+)", line)})
     return dict(pages)

@@ -9,7 +9,7 @@ _NO_LIMIT = 2**60  # version 1 writes "none" as a number near 2**63
 def read_text(path: Path) -> str:
     """Return a kernel file's text, or nothing where this system does not have it."""
     try:
-        return path.read_text().strip()
+        return path.read_text(errors="surrogateescape").strip()
     except OSError:
         return ""
 

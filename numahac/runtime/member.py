@@ -8,24 +8,31 @@ import gc
 import os
 import pkgutil
 from collections.abc import Callable
-from mmap import mmap
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from numahac.runtime import blocks, faults, ring
 from numahac.runtime.machine import allowed_cpus
+from numahac.runtime.port import Steps, arrival
 from numahac.runtime.topology import Topology
-from numahac.runtime.wiring import CALLER, Ends, Wiring
+from numahac.runtime.wiring import CALLER, Attachment, Ends, Wiring
 
 Value = TypeVar("Value")
 
 
+class Effort(NamedTuple):
+    """What a member did in one job."""
+
+    pairs: int
+    messages: int
+    remote_bytes: int
+
+
 class Member:
-    def __init__(self, wiring: Wiring, rank: int, block: mmap, watch: Callable[[], None]) -> None:
+    def __init__(self, wiring: Wiring, rank: int, ends: Ends) -> None:
         self.wiring, self.rank = wiring, rank
         self.region = wiring.region_of(rank)
         self.master, *self.workers = wiring.regions[self.region]
-        self.ends = Ends(wiring, rank, block, watch)
-        self.port = self.ends.port
+        self.ends, self.port = ends, ends.port
 
     @property
     def is_master(self) -> bool:
@@ -37,15 +44,25 @@ class Member:
 
     def report(self, value: Value, combine: Callable[[list[Value]], Value]) -> None:
         """Pass a value up. The master combines its region's, in order of rank, for the caller."""
+        self.port.run(self.reporting(value, combine))
+
+    def reporting(self, value: Value, combine: Callable[[list[Value]], Value]) -> Steps[None]:
         if self.is_master:
-            others = [self.port.receive(self.ends.of[worker]) for worker in self.workers]
-            self.port.send(combine([value, *others]), [self.ends.to[CALLER]])
+            values = [value]
+            for worker in self.workers:
+                values.append((yield from arrival(self.ends.of[worker])))
+            self.port.send(combine(values), [self.ends.to[CALLER]])
         else:
             self.port.send(value, [self.ends.to[self.master]])
 
     def report_own(self, value: object) -> None:
         """Pass a value up unchanged, for `Team.gather_each`."""
         self.report([value], lambda lists: [item for items in lists for item in items])
+
+    def finish(self, pairs: int, remote_bytes: int = 0) -> None:
+        """Answer `Team.finish`. `remote_bytes` were read or written in other regions' blocks."""
+        messages, sent = self.port.take_traffic()
+        self.report_own(Effort(pairs, messages, sent + remote_bytes))
 
 
 def run_region(brief: dict[str, Any]) -> NoReturn:
@@ -78,7 +95,8 @@ def run_region(brief: dict[str, Any]) -> NoReturn:
             os.sched_setaffinity(0, [wiring.cpus[rank]])
             break
         faults.exit_on_terminate()
-        _obey(Member(wiring, rank, wiring.create(rank), watch))
+        attachment = Attachment(wiring, rank, wiring.create(rank), watch)
+        _obey(Member(wiring, rank, attachment.ends))
     except Exception as fault:
         faults.send(brief["faults"], fault)
     finally:

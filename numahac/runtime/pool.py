@@ -67,7 +67,7 @@ def is_warm(topology: Topology) -> bool:
 
 
 @contextlib.contextmanager
-def borrow(topology: Topology, preload: Callable[[], None]) -> Iterator["Team"]:
+def borrow(topology: Topology, preload: Callable[[], None], keep: bool) -> Iterator["Team"]:
     """Lend a team. An exception ends it, as its rings may then hold half a message."""
     from numahac.runtime.team import Team  # needs POSIX IPC, which not every system has
 
@@ -76,11 +76,16 @@ def borrow(topology: Topology, preload: Callable[[], None]) -> Iterator["Team"]:
         if not (_pool.team and is_warm(topology) and _pool.team.is_whole()):
             _pool.close()
             _pool.team = Team(topology, preload)
+        else:
+            preload()  # it may have served another engine, and members must not all compile
         try:
             yield _pool.team
         except BaseException:
             _pool.close()
             raise
+        if not keep:
+            _pool.close()
+            return
         _pool.timer = threading.Timer(IDLE_SECONDS, _pool.expire)
         _pool.timer.daemon = True
         _pool.timer.start()

@@ -9,15 +9,19 @@ import io
 import os
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Sequence
 from time import perf_counter
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from numahac.runtime.bell import Bell
 from numahac.runtime.ring import Ring, pull, push
+
+Value = TypeVar("Value")
+# A protocol's code. It yields each condition that it waits for, so that a test can be its scheduler.
+Steps = Generator[Callable[[], bool], None, Value]
 
 _LENGTH_BYTES = 8
 _WATCH_SECONDS = 0.2
@@ -39,8 +43,9 @@ class _Pickler(pickle.Pickler):
 class Outlet:
     """The writing end of a ring."""
 
-    def __init__(self, ring: Ring, bells: list[Bell]) -> None:
+    def __init__(self, ring: Ring, bells: list[Bell], crossings: int = 0) -> None:
         self._ring, self._bells = ring, bells
+        self.crossings = crossings  # regions, other than the writer's, that read it
         self.queued: deque[bytes] = deque()
         self._written = 0  # of the first queued piece
 
@@ -87,17 +92,37 @@ class Inlet:
         return pickle.loads(body.data)
 
 
+def arrival(inlet: Inlet) -> Steps[Any]:
+    yield inlet.ready
+    return inlet.take()
+
+
+def room(outlets: list[Outlet]) -> Steps[None]:
+    """Wait until all that was sent to `outlets` is in their rings."""
+    yield lambda: not any(outlet.queued for outlet in outlets)
+
+
 class Port:
     """A process's means to send and to wait. `watch` is called during sleep, and may raise."""
 
     def __init__(self, bell: Bell, spins: bool, watch: Callable[[], None]) -> None:
         self._bell, self._spins, self._watch = bell, spins, watch
         self._backlog: set[Outlet] = set()
+        self._messages = self._remote_bytes = 0
 
-    def send(self, message: object, outlets: Iterable[Outlet]) -> None:
+    def take_traffic(self) -> tuple[int, int]:
+        """Return the messages sent since the last call, and their bytes that crossed regions."""
+        traffic, self._messages, self._remote_bytes = (self._messages, self._remote_bytes), 0, 0
+        return traffic
+
+    def send(self, message: object, outlets: Sequence[Outlet]) -> None:
+        if not outlets:
+            return
         _Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(message)
         body = stream.getvalue()
         for outlet in outlets:
+            self._messages += 1
+            self._remote_bytes += outlet.crossings * len(body)
             outlet.queued += len(body).to_bytes(_LENGTH_BYTES, "little"), body
             if not outlet.flush():
                 self._backlog.add(outlet)
@@ -106,9 +131,9 @@ class Port:
         self.wait(inlet.ready)
         return inlet.take()
 
-    def drain(self, outlets: list[Outlet]) -> None:
-        """Wait until all that was sent to `outlets` is in their rings."""
-        self.wait(lambda: self._backlog.isdisjoint(outlets))
+    def run(self, steps: Steps[None]) -> None:
+        for condition in steps:
+            self.wait(condition)
 
     def wait(self, condition: Callable[[], bool]) -> None:
         """Spin briefly, and never on a core that another process wants; then sleep."""

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from numahac.runtime import faults, ring
+from numahac.runtime.member import Effort
 from numahac.runtime.topology import Topology
-from numahac.runtime.wiring import CALLER, Ends, Wiring
+from numahac.runtime.wiring import CALLER, Attachment, Wiring
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _GRACE_SECONDS = 0.25
@@ -45,7 +46,8 @@ class Team:
                     self._start(region, preload, their_end)
             finally:
                 os.close(their_end)
-            self.ends = Ends(self.wiring, CALLER, None, self.check)
+            self._attachment = Attachment(self.wiring, CALLER, None, self.check)
+            self.ends = self._attachment.ends
             self.port = self.ends.port
             self.pids, self.affinities = zip(*self.gather_each(), strict=True)
         except BaseException:
@@ -101,6 +103,11 @@ class Team:
         """Wait for what each member gives to `report_own`, and return it by rank."""
         return [value for values in self.gather() for value in values]
 
+    def finish(self) -> tuple[list[Effort], tuple[int, int]]:
+        """End a job. Return each member's effort, and the caller's own traffic."""
+        self.broadcast(None)
+        return self.gather_each(), self.port.take_traffic()
+
     def close(self) -> None:
         for master in self._masters:
             master.terminate()
@@ -116,5 +123,5 @@ class Team:
         """Give up this process's handles, and leave the members be."""
         os.close(self._faults)
         if hasattr(self, "ends"):
-            self.ends.close()
-            del self.ends, self.port
+            self._attachment.close()
+            del self._attachment, self.ends, self.port

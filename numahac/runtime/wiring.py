@@ -21,10 +21,14 @@ CALLER = -1
 RING_CAPACITY = 512 * 1024
 
 
+# Kinds of link. The last two chain every member, for the bidirectional handshake.
+DIRECT, BROADCAST, RIGHTWARD, LEFTWARD = range(4)
+
+
 class Link(NamedTuple):
     writer: int
     readers: tuple[int, ...]
-    broadcast: bool
+    kind: int
     host: int
     offset: int
 
@@ -40,21 +44,23 @@ class Wiring:
         self.masters = ends[:-1]
         self.links: list[Link] = []
         self.block_bytes: Counter[int] = Counter()
-        self._add(CALLER, tuple(range(len(self.cpus))), host=0, broadcast=True)
+        self._add(CALLER, tuple(range(len(self.cpus))), host=0, kind=BROADCAST)
         for master, *workers in self.regions:
             if workers:
-                self._add(master, tuple(workers), host=master, broadcast=True)
+                self._add(master, tuple(workers), host=master, kind=BROADCAST)
             for worker in workers:
                 self._add(worker, (master,), host=worker)
         neighbours = [*itertools.pairwise(self.masters), *((CALLER, m) for m in self.masters)]
         for left, right in neighbours:
             self._add(left, (right,), host=right)
             self._add(right, (left,), host=right if left == CALLER else left)
+        ranks = range(len(self.cpus))
+        for kind, chain in ((RIGHTWARD, ranks), (LEFTWARD, reversed(ranks))):
+            for writer, reader in itertools.pairwise([CALLER, *chain]):
+                self._add(writer, (reader,), host=reader, kind=kind)
 
-    def _add(
-        self, writer: int, readers: tuple[int, ...], host: int, broadcast: bool = False
-    ) -> None:
-        self.links.append(Link(writer, readers, broadcast, host, self.block_bytes[host]))
+    def _add(self, writer: int, readers: tuple[int, ...], host: int, kind: int = DIRECT) -> None:
+        self.links.append(Link(writer, readers, kind, host, self.block_bytes[host]))
         self.block_bytes[host] += ring_bytes(RING_CAPACITY, len(readers))
 
     def name(self, rank: int) -> str:
@@ -62,7 +68,8 @@ class Wiring:
         return f"/numahac-{self.secret}-{'caller' if rank == CALLER else rank}"
 
     def region_of(self, rank: int) -> int:
-        return next(index for index, ranks in enumerate(self.regions) if rank in ranks)
+        """The caller is not pinned; it counts as in the first region."""
+        return next((index for index, ranks in enumerate(self.regions) if rank in ranks), 0)
 
     def create(self, rank: int) -> mmap:
         """Create a member's block, then its bell: others wait for that before they attach."""
@@ -78,7 +85,32 @@ class Wiring:
 
 
 class Ends:
-    """One process's ends of its rings."""
+    """One process's ends of its links. A list of outlets is empty if nobody listens."""
+
+    def __init__(self, port: Port, outlets: dict[Link, Outlet], inlets: dict[Link, Inlet]) -> None:
+        self.port = port
+        self.to = {link.readers[0]: end for link, end in outlets.items() if link.kind == DIRECT}
+        self.broadcast, self.rightward, self.leftward = (
+            [end for link, end in outlets.items() if link.kind == kind]
+            for kind in (BROADCAST, RIGHTWARD, LEFTWARD)
+        )
+        self.of, self.broadcast_of = (
+            {link.writer: end for link, end in inlets.items() if link.kind == kind}
+            for kind in (DIRECT, BROADCAST)
+        )
+        self._inlet_of_kind = {link.kind: end for link, end in inlets.items()}
+
+    @property
+    def from_left(self) -> Inlet:
+        return self._inlet_of_kind[RIGHTWARD]
+
+    @property
+    def from_right(self) -> Inlet:
+        return self._inlet_of_kind[LEFTWARD]
+
+
+class Attachment:
+    """Opens the blocks and bells behind a process's `ends`, as soon as they exist."""
 
     def __init__(
         self, wiring: Wiring, rank: int, block: mmap | None, watch: Callable[[], None]
@@ -93,22 +125,16 @@ class Ends:
         if block is not None:
             mapped[rank] = block
         has_own_cpu = rank != CALLER and wiring.cpus.count(wiring.cpus[rank]) == 1
-        self.port = Port(self._bells[rank], has_own_cpu, watch)
-        self.to: dict[int, Outlet] = {}
-        self.broadcast: list[Outlet] = []  # empty if nobody listens
-        self.of: dict[int, Inlet] = {}
-        self.broadcast_of: dict[int, Inlet] = {}
+        port = Port(self._bells[rank], has_own_cpu, watch)
+        outlets, inlets = {}, {}
         for link in links:
             ring = ring_at(mapped[link.host], link.offset, RING_CAPACITY, len(link.readers))
-            if rank != link.writer:
-                inlet = Inlet(ring, link.readers.index(rank), self._bells[link.writer])
-                (self.broadcast_of if link.broadcast else self.of)[link.writer] = inlet
-                continue
-            outlet = Outlet(ring, [self._bells[reader] for reader in link.readers])
-            if link.broadcast:
-                self.broadcast.append(outlet)
+            if rank == link.writer:
+                regions = set(map(wiring.region_of, link.readers)) - {wiring.region_of(rank)}
+                outlets[link] = Outlet(ring, [self._bells[r] for r in link.readers], len(regions))
             else:
-                self.to[link.readers[0]] = outlet
+                inlets[link] = Inlet(ring, link.readers.index(rank), self._bells[link.writer])
+        self.ends = Ends(port, outlets, inlets)
 
     def close(self) -> None:
         for each in self._bells.values():

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from numahac.engines.centres import BOUND_UNIT, new_centres
-from numahac.engines.neighbors import LocalScanner
-from numahac.engines.shard import NO_KEY
+from numahac.engines.centres.clusters import BOUND_UNIT, new_centres
+from numahac.engines.centres.engine import LocalScanner
+from numahac.engines.centres.shard import NO_KEY
 from numahac.inputs import check_job
 from numahac.linkages import SINGLE
 from tests import oracle, shapes
@@ -53,7 +53,7 @@ def test_a_cpu_without_the_x86_instruction_gives_the_same_lists(tmp_path, child_
 import sys, numpy as np
 from numahac import simd
 simd._PAIR_MULTIPLIER = None
-from numahac.engines.neighbors import LocalScanner
+from numahac.engines.centres.engine import LocalScanner
 np.save(sys.argv[1], LocalScanner().first_pass(np.load(sys.argv[1]), 16))
 """
     job = check_job(shapes.wide(np.random.default_rng(0), 99), "single", None, None)

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from numahac.engines.sketches import FLOOR, GROUP, HEADER, LIGHTNESS, NORM, SCALE
+from numahac.engines.centres.sketches import FLOOR, GROUP, HEADER, LIGHTNESS, NORM, SCALE
 from numahac.simd import (
     FLOAT32,
     INT32,
@@ -23,7 +23,6 @@ from numahac.simd import (
     splat,
     store,
 )
-
 
 LANES = 32 if REGISTER_WORDS == 16 else 16
 ROWS = 4  # queries in flight

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, Records, Shorts, record
-from numahac.engines import sketches as sk
+from numahac.engines.centres import sketches as sk
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import AVERAGE, WEIGHTED, lightness, shares
 from numahac.metrics.points import MAGNITUDE, Points, read_row, squared_norm
@@ -19,6 +19,11 @@ _ZOOM = sk.REACH / 2.0 ** (MAGNITUDE + 1)
 BOUND_UNIT = sk.SHRINK / _ZOOM**2  # turns a sketch's bound into a lower bound on `distance`
 
 _SAMPLE = 27  # rows whose median of medians is the sketches' origin; an outlier cannot move it
+
+MOST_YOUNG = 96
+
+# What `Centres.tally` counts. A free row of `offsets` holds the number of the next.
+EVALUATIONS, YOUNG, _OFFSETS_USED, _FREE_OFFSET = range(4)
 
 CLUSTER = record(
     size=np.float64,
@@ -32,12 +37,12 @@ CLUSTER = record(
 class Centres(NamedTuple):
     rule: int
     blur: float
+    least_size: float
     points: Points
     clusters: Records
     offsets: Doubles
-    # Slot i of `tally` counts: 0 distances and bounds evaluated, 1 rows of `offsets` ever used,
-    # 2 the first free row among them. A free row holds the number of the next.
     tally: Longs
+    young: Ints
     scratch: Doubles  # two rows of work space, and the sketches' origin
     sketches: Ints
     codes: Shorts  # `sketches` again
@@ -49,10 +54,12 @@ def new_centres(points: Points, rule: int, rows: Longs, sizes: Doubles, columns:
     centres = Centres(
         rule,
         sk.blur(columns),
+        float(sizes.min()),
         points,
         np.zeros(len(rows), CLUSTER),
         np.zeros((len(rows) // 2 + 1, columns)),
-        np.zeros(3, np.int64),
+        np.zeros(4, np.int64),
+        np.zeros(MOST_YOUNG, np.int32),
         np.empty((3, columns)),
         sketches,
         sketches.view(np.int16),
@@ -108,7 +115,7 @@ def _gap(centres: Centres, x: int, y: int) -> float:
 
 @helper
 def distance(centres: Centres, x: int, y: int) -> float:
-    centres.tally[0] += 1
+    centres.tally[EVALUATIONS] += 1
     first, second = centres.clusters[x], centres.clusters[y]
     spreads = first.spread + second.spread
     return (_gap(centres, x, y) + spreads) / (first.lightness + second.lightness)
@@ -121,7 +128,7 @@ def _to_distance(centres: Centres, x: int, y: int, numerator: float) -> float:
 
 @inlined
 def sketch_bound(centres: Centres, x: int, y: int) -> float:
-    centres.tally[0] += 1
+    centres.tally[EVALUATIONS] += 1
     return _to_distance(centres, x, y, sk.pair_bound(centres.sketches, centres.codes, x, y))
 
 
@@ -152,7 +159,10 @@ def fuse(centres: Centres, kept: int, gone: int) -> None:
     grown.size += other.size
     before = centres.offsets[grown.offset]
     if other.offset:
-        centres.offsets[other.offset, 0], centres.tally[2] = centres.tally[2], other.offset
+        centres.offsets[other.offset, 0], centres.tally[_FREE_OFFSET] = (
+            centres.tally[_FREE_OFFSET],
+            other.offset,
+        )
     if not grown.offset:
         grown.offset = _spare_offset(centres)
     after, step = centres.offsets[grown.offset], centres.scratch[0]
@@ -166,9 +176,9 @@ def fuse(centres: Centres, kept: int, gone: int) -> None:
 
 @inlined
 def _spare_offset(centres: Centres) -> int:
-    row = centres.tally[2]
+    row = centres.tally[_FREE_OFFSET]
     if row:
-        centres.tally[2] = centres.offsets[row, 0]
+        centres.tally[_FREE_OFFSET] = centres.offsets[row, 0]
         return row
-    centres.tally[1] += 1
-    return centres.tally[1]
+    centres.tally[_OFFSETS_USED] += 1
+    return centres.tally[_OFFSETS_USED]

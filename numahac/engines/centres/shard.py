@@ -5,13 +5,12 @@ clusters are reported as keys, `bound bits << 32 | slot`, whose order is total: 
 several shards combine to the same answer however the clusters were dealt.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from numahac.arrays import Ints, Longs, Singles, aligned_empty
-from numahac.engines.sketches import (
+from numahac.engines.centres.sketches import (
     CEILING,
     FLOOR,
     GONE,
@@ -23,7 +22,7 @@ from numahac.engines.sketches import (
     PUBLISH,
     SLOT,
 )
-from numahac.engines.tiles import LANES, ROWS, SPAN, screen_tile
+from numahac.engines.centres.tiles import LANES, ROWS, SPAN, screen_tile
 from numahac.jit import helper, inlined, kernel
 from numahac.simd import as_float, as_word, insert_sorted, lowest_bit
 
@@ -104,10 +103,12 @@ def _update(panel: _Panel, count: int, rows: Ints, adopt: bool) -> int:
         column = columns[slot]
         if column < 0:
             continue
-        tile, lane = column // LANES, column % LANES
+        tile, lane = _place(column)
         if rows[row, NORM] != GONE:
             for word in range(rows.shape[1]):
                 tiles[tile, word, lane] = rows[row, word]
+            if adopt:
+                tiles[tile, FLOOR, lane] = as_word(_limit_of(panel.nearest, np.uint64(column)))
             continue
         count -= 1  # the last column fills the hole
         for word in range(tiles.shape[1]):
@@ -183,15 +184,15 @@ def _sweep(panel: _Panel, count: int, sweep: _Sweep) -> tuple[int, int]:
     first_pass = len(panel.nearest) > 0
     pairs = count * len(queries)
     for query in range(len(queries)):
-        for k in range(sweep.nearest.shape[1]):
-            sweep.nearest[query, k] = NO_KEY
         ceiling = as_float(queries[query, CEILING])
-        sweep.limits[query] = ceiling if ceiling > 0 else math.inf
+        sweep.limits[query] = ceiling if ceiling > 0 else _limit_of(sweep.nearest, np.uint64(query))
         if first_pass:
             pairs -= _columns_up_to(tiles, count, queries[query, SLOT])
             column = panel.columns[queries[query, SLOT]]
             if column >= 0:  # its column has met earlier slots, and knows what is too far
-                sweep.limits[query] = as_float(_word(tiles, column, FLOOR))
+                sweep.limits[query] = min(
+                    sweep.limits[query], as_float(_word(tiles, column, FLOOR))
+                )
     begin = _columns_up_to(tiles, count, queries[0, SLOT]) // LANES if first_pass else 0
     end = (count + LANES - 1) // LANES
     most = max(1, min(SPAN // LANES, _CACHED_BYTES // (4 * LANES * tiles.shape[1])))
@@ -224,15 +225,20 @@ def keep_nearest(nearest: Longs, rows: Ints, rivals: Longs) -> None:
             insert_sorted(nearest, rows[index], key)
 
 
+def combine_nearest(parts: list[Longs]) -> Longs:
+    """Return the nearest among several tables for the same queries."""
+    rows = np.arange(len(parts[0]), dtype=np.int32)
+    for part in parts[1:]:
+        keep_nearest(parts[0], rows, part)
+    return parts[0]
+
+
 def combine(answers: list[Answer]) -> Answer:
     """Return the answer of several shards together."""
     if len(answers) == 1:
         return answers[0]
-    nearest = answers[0].nearest
-    rows = np.arange(len(nearest), dtype=np.int32)
-    for answer in answers[1:]:
-        keep_nearest(nearest, rows, answer.nearest)
-    return Answer(nearest, np.concatenate([answer.hits for answer in answers]))
+    nearest, hits = zip(*answers, strict=True)
+    return Answer(combine_nearest(list(nearest)), np.concatenate(hits))
 
 
 def no_neighbors(rows: int, depth: int) -> Longs:
@@ -242,35 +248,41 @@ def no_neighbors(rows: int, depth: int) -> Longs:
 
 
 class Shard:
-    """Holds up to `capacity` of `slots` sketches. `adopt`, `meet`, `end_first_pass`, then `scan`."""
+    """Some of `slots` sketches. Call `adopt`, `meet`, `end_first_pass`, and then `scan`.
 
-    def __init__(self, slots: int, capacity: int, words: int, depth: int) -> None:
-        tiles = aligned_empty((capacity // LANES + 1, words, LANES), np.int32)
+    `nearest` has a row of keys for each sketch that it may adopt, which the first pass improves.
+    """
+
+    def __init__(self, slots: int, words: int, nearest: Longs) -> None:
+        tiles = aligned_empty((len(nearest) // LANES + 1, words, LANES), np.int32)
         tiles[:, :HEADER] = GONE
-        columns = np.empty(slots, np.int32)
-        columns.fill(-1)
         bounds, marks = np.empty(ROWS * SPAN, np.float32), np.zeros(ROWS * SPAN // 64, np.int64)
-        self._panel = _Panel(tiles, columns, no_neighbors(capacity, depth), bounds, marks)
+        self._panel = _Panel(tiles, np.full(slots, -1, np.int32), nearest, bounds, marks)
         self._hits = np.empty((0, 3), np.int32)
         self._count = 0
-        self._depth = depth
         self.pairs = 0
 
     def adopt(self, sketches: Ints) -> None:
         """Take sketches, in ascending order of slot."""
-        first = self._count // LANES
         self._count = _update(self._panel, self._count, sketches, True)
-        self._panel.tiles[first : self._count // LANES + 1, FLOOR] = _UNBOUNDED
 
-    def meet(self, sketches: Ints) -> Answer:
-        """Meet ascending `sketches` with the later slots here; both sides keep their nearest."""
-        return self._answer(sketches)
+    def meet(self, sketches: Ints, nearest: Longs | None = None) -> Answer:
+        """Meet `sketches`: in the first pass, with later slots only, and for both sides' good.
+
+        `nearest`, their keys so far, is improved in place.
+        """
+        if nearest is None:
+            nearest = no_neighbors(len(sketches), self._panel.nearest.shape[1])
+        sweep = _Sweep(sketches, np.empty(len(sketches), np.float32), nearest, self._hits)
+        found, pairs = _sweep(self._panel, self._count, sweep)
+        self.pairs += pairs
+        return Answer(nearest, self._hits[:found])
 
     def end_first_pass(self) -> tuple[Ints, Longs]:
         """Return the slots here, and the nearest that each has met."""
-        tiles, columns, nearest, bounds, marks = self._panel
+        tiles, nearest = self._panel.tiles, self._panel.nearest
         tiles[:, FLOOR] = 0
-        self._panel = _Panel(tiles, columns, np.empty((0, self._depth), np.int64), bounds, marks)
+        self._panel = self._panel._replace(nearest=nearest[:0].copy())
         return tiles[:, SLOT].ravel()[: self._count], nearest[: self._count]
 
     def scan(self, batch: Batch) -> Answer:
@@ -279,11 +291,4 @@ class Shard:
         most_hits = 2 * batch.open_queries * self._count
         if most_hits > len(self._hits):
             self._hits = np.empty((2 * most_hits, 3), np.int32)  # few pages are ever touched
-        return self._answer(batch.queries)
-
-    def _answer(self, queries: Ints) -> Answer:
-        nearest = np.empty((len(queries), self._depth), np.int64)
-        sweep = _Sweep(queries, np.empty(len(queries), np.float32), nearest, self._hits)
-        found, pairs = _sweep(self._panel, self._count, sweep)
-        self.pairs += pairs
-        return Answer(nearest, self._hits[:found])
+        return self.meet(batch.queries)

@@ -10,24 +10,28 @@ import math
 import numpy as np
 
 from numahac.arrays import Ints, Longs
-from numahac.engines import sketches as sk
+from numahac.engines import space
 from numahac.engines.candidates import (
     LONG,
     LOOSE,
-    MERGES,
     TIE,
     Lists,
     clear,
     expect_list,
     front,
+    inherited,
     is_current,
     is_exact,
     offer,
     put,
+    record_merge,
     stamp,
 )
-from numahac.engines.centres import (
+from numahac.engines.centres import sketches as sk
+from numahac.engines.centres.clusters import (
     BOUND_UNIT,
+    MOST_YOUNG,
+    YOUNG,
     Centres,
     distance,
     expect,
@@ -35,16 +39,15 @@ from numahac.engines.centres import (
     resolution,
     sketch_bound,
 )
-from numahac.engines.shard import NO_KEY, key_bound, key_slot
+from numahac.engines.centres.shard import NO_KEY, key_bound, key_slot
 from numahac.jit import helper, inlined, kernel
-from numahac.linkages import WARD, merged_distance
+from numahac.linkages import inverts
 from numahac.simd import as_word
 from numahac.unionfind import find
 
 HUNGRY_MEALS = 8  # merges on one list that mark a cluster as swallowing its neighbours
 _SHARP = 1 + 2 * sk.SLACK  # a floor this far above a bound is usually above its distance
 _AHEAD = 6  # hits whose lists are being fetched
-_ROUND_DOWN = 1 - 2.0**-49  # covers the roundings of one Lance-Williams step
 
 
 @inlined
@@ -59,14 +62,6 @@ def wants_exact_scan(lists: Lists, x: int) -> bool:
 
 
 @inlined
-def ask(centres: Centres, lists: Lists, x: int) -> bool:
-    """Make x's sketch a query. Return whether it asks for an exact scan."""
-    exact = wants_exact_scan(lists, x)
-    centres.sketches[x, sk.CEILING] = limit_word(lists.heads[x].ceiling) if exact else 0
-    return exact
-
-
-@inlined
 def _offer_bound(centres: Centres, lists: Lists, x: int, y: int, bound: float, exact: bool) -> None:
     """Offer y to x's list; exactly if so told, or if the sketches' `bound` is too coarse."""
     if bound > lists.heads[x].floor * TIE:
@@ -78,13 +73,13 @@ def _offer_bound(centres: Centres, lists: Lists, x: int, y: int, bound: float, e
 
 
 @inlined
-def introduce(centres: Centres, lists: Lists, x: int, y: int) -> None:
+def _introduce(centres: Centres, lists: Lists, x: int, y: int) -> None:
     """Offer live y to x's list, at a bound close to their distance."""
     _offer_bound(centres, lists, x, y, sketch_bound(centres, x, y), False)
 
 
 @inlined
-def foresee(centres: Centres, lists: Lists, x: int) -> None:
+def _foresee(centres: Centres, lists: Lists, x: int) -> None:
     """Start fetching what the out-of-date entries at the front of x's list will need."""
     head = lists.heads[x]
     for index in range(head.start + head.count - 1, head.start - 1, -1):
@@ -94,11 +89,12 @@ def foresee(centres: Centres, lists: Lists, x: int) -> None:
         expect(centres, find(lists.parents, np.intp(entry.slot)), True)
 
 
+@space.settle.of(Centres)
 @helper
-def settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
+def _settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
     """Sharpen x's nearest entry until it is current, and exact or beyond `exact_up_to`."""
     head = lists.heads[x]
-    foresee(centres, lists, x)
+    _foresee(centres, lists, x)
     while head.count:
         entry = front(lists, x)
         current = is_current(lists, entry)
@@ -132,7 +128,7 @@ def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
     # The first test is a guess; the second catches a scan that repeats because it guessed wrong.
     if head.floor > max(nearest * _SHARP, before) and nearest > resolution(centres, x, first):
         return
-    settle(centres, lists, x, math.inf)
+    _settle(centres, lists, x, math.inf)
     if not head.count:  # any listed cluster gives a ceiling under which an exact scan finds one
         head.ceiling = max(head.ceiling, distance(centres, x, first), distance(centres, x, last))
 
@@ -158,43 +154,60 @@ def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: 
         _offer_bound(centres, lists, x, y, bound, lists.heads[x].exact)
     for x in queries:
         lists.heads[x].exact = False
+        if inverts(centres.rule):
+            centres.sketches[x, sk.FLOOR] = limit_word(lists.heads[x].floor)
+            centres.sketches[x, sk.PUBLISH] = 0
+
+
+@space.size_of.of(Centres)
+@inlined
+def _size_of(centres: Centres, x: int) -> float:
+    return centres.clusters[x].size
+
+
+@space.must_scan.of(Centres)
+@inlined
+def _must_scan(centres: Centres) -> bool:
+    return centres.tally[YOUNG] == MOST_YOUNG
 
 
 @inlined
-def _inherited(
-    rule: int, to_a: float, to_b: float, height: float, sizes: tuple[float, float, float]
-) -> float:
-    """Bound the distance to a union below; `sizes` are the parents' and the smallest there is."""
-    bound = merged_distance(rule, to_a, to_b, height, sizes[0], sizes[1], sizes[2])
-    if rule == WARD:  # monotone in the third cluster's size, so least at one end
-        bound = min(bound, to_a + to_b - height)
-    return bound * _ROUND_DOWN
+def _greet_young(centres: Centres, lists: Lists, newest: int) -> None:
+    """Compare a new cluster with the others that are not published yet, and add it to them."""
+    count = 0
+    for x in centres.young[: centres.tally[YOUNG]]:
+        if x != newest and lists.parents[x] == x:
+            _introduce(centres, lists, newest, np.intp(x))
+            centres.young[count] = x
+            count += 1
+    centres.young[count], centres.tally[YOUNG] = newest, count + 1
+    centres.sketches[newest, sk.FLOOR] = limit_word(lists.heads[newest].floor)
 
 
+@space.unite.of(Centres)
 @helper
-def unite(
-    centres: Centres, lists: Lists, kept: int, gone: int, height: float, lowest: float, least: float
+def _unite(
+    centres: Centres, lists: Lists, kept: int, gone: int, height: float, lowest: float
 ) -> None:
-    """Merge `gone` into `kept`, at `height`. No two clusters are nearer than `lowest`."""
     grown, other = lists.heads[kept], lists.heads[gone]
     taken = lists.entries[other.start : other.start + other.count]
     for index in range(len(taken)):
         expect(centres, find(lists.parents, np.intp(taken[index].slot)), True)
-    sizes = (centres.clusters[kept].size, centres.clusters[gone].size, least)
+    sizes = (centres.clusters[kept].size, centres.clusters[gone].size, centres.least_size)
     beyond = max(other.floor, lowest)
-    grown.floor = _inherited(centres.rule, max(grown.floor, lowest), beyond, height, sizes)
+    grown.floor = inherited(centres.rule, max(grown.floor, lowest), beyond, height, sizes)
     for index in range(grown.start, grown.start + grown.count):
         entry = lists.entries[index]
         # Too high for a cluster on both lists, but that one is introduced below.
-        bound = _inherited(centres.rule, max(entry.bound, lowest), beyond, height, sizes)
+        bound = inherited(centres.rule, max(entry.bound, lowest), beyond, height, sizes)
         entry.bound, entry.stamp = min(bound, grown.floor), LOOSE
     fuse(centres, kept, gone)
-    lists.tally[MERGES] += 1
-    lists.changed[kept] = lists.changed[gone] = stamp(lists, False)
+    record_merge(lists, kept, gone)
     grown.meals += 1
-    lists.parents[gone] = kept
     for index in range(len(taken) - 1, -1, -1):
         y = find(lists.parents, np.intp(taken[index].slot))
         if y != kept:
-            introduce(centres, lists, kept, y)
+            _introduce(centres, lists, kept, y)
     clear(lists, gone, math.inf, False)
+    if inverts(centres.rule):
+        _greet_young(centres, lists, kept)

@@ -1,0 +1,1 @@
+"""Linkages whose clusters are centres: scans of sketches, and no matrix."""

@@ -1,0 +1,119 @@
+"""The `neighbors` engine for centres: candidate lists, refilled by flat scans of sketches."""
+
+from typing import Protocol
+
+import numpy as np
+
+from numahac.arrays import Ints, Longs
+from numahac.engines.candidates import list_bytes, new_lists
+from numahac.engines.centres import publishing
+from numahac.engines.centres.clusters import CLUSTER, EVALUATIONS, MOST_YOUNG, Centres
+from numahac.engines.centres.refinement import absorb
+from numahac.engines.centres.shard import Answer, Batch, Shard, keep_nearest, no_neighbors
+from numahac.engines.centres.sketches import GROUP, HEADER, sketch_words
+from numahac.engines.space import Pace
+from numahac.linkages import INVERTING
+
+_CHUNK_BYTES = 256 * 1024
+_MOST_OPEN = 128  # queries in a batch that may each report every cluster
+_NO_HITS = np.empty((0, 3), np.int32)
+
+
+class Scanner(Protocol):
+    """Whatever holds the shards."""
+
+    def first_pass(self, sketches: Ints, depth: int) -> Longs:
+        """Meet every pair once, and return each slot's `depth` smallest keys."""
+
+    def scan(self, batch: Batch) -> Answer: ...
+
+
+def scan_depth(columns: int) -> int:
+    """Return the length of a list. Longer ones pay when a scan costs more."""
+    return 16 if columns < 48 else 24
+
+
+def chunk_rows(words: int, depth: int) -> int:
+    """Return how many sketches travel together: a message that caches and rings hold with ease."""
+    return max(64, _CHUNK_BYTES // (4 * words + 8 * depth) // 16 * 16)
+
+
+def estimate_seconds(slots: int, columns: int) -> float:
+    """Guess one core's time, to within a small factor."""
+    return slots * slots * (0.3 + 0.009 * columns) * 1e-9 + slots * 4e-6
+
+
+def estimate_bytes(slots: int, columns: int, shards: int, both_ways: bool) -> int:
+    """Bound the working memory of the merge loop and all shards together."""
+    depth, sketch = scan_depth(columns), 4 * sketch_words(columns)
+    first_pass, offsets = 3 * 8 * depth, 8 * columns // 2
+    each = CLUSTER.itemsize + first_pass + offsets + 2 * sketch + 4 * shards
+    each += both_ways * (5 * sketch + 1024 + 3 * 8 * depth * shards)
+    return slots * each + list_bytes(slots, depth) + 4 * _CHUNK_BYTES * shards
+
+
+class LocalScanner:
+    """One shard, in this process."""
+
+    shard: Shard
+
+    def first_pass(self, sketches: Ints, depth: int) -> Longs:
+        slots, words = sketches.shape
+        self.shard = Shard(slots, words, no_neighbors(slots, depth))
+        self.shard.adopt(sketches)
+        step, nearest = chunk_rows(words, depth), no_neighbors(slots, depth)
+        for at in range(0, slots, step):
+            self.shard.meet(sketches[at : at + step], nearest[at : at + step])
+        keep_nearest(nearest, *self.shard.end_first_pass())
+        return nearest
+
+    def scan(self, batch: Batch) -> Answer:
+        return self.shard.scan(batch)
+
+    @property
+    def pairs(self) -> int:
+        return self.shard.pairs
+
+
+class CentreEngine:
+    def __init__(self, centres: Centres, scanner: Scanner) -> None:
+        """Run the first pass."""
+        slots, depth = len(centres.clusters), scan_depth(centres.offsets.shape[1])
+        self.space, self._scanner = centres, scanner
+        self.pace = Pace(most_queries=256, most_held=256)
+        nearest = scanner.first_pass(centres.sketches, depth)
+        self.lists = new_lists(slots, depth)
+        self._scanned = np.arange(slots, dtype=np.int32)
+        absorb(centres, self.lists, self._scanned, nearest, _NO_HITS)
+
+    @property
+    def evaluations(self) -> int:
+        return int(self.space.tally[EVALUATIONS])
+
+    def refill(self, queries: Ints, merged: Longs) -> Ints:
+        sketches, noted = self.space.sketches, merged[:, 1]
+        moved = np.empty(len(merged), np.int32)
+        moved = moved[: publishing.list_moved(self.lists, merged, moved)]
+        if self.space.rule in INVERTING:  # the shards must know which floors the last scan raised
+            noted = np.concatenate((noted, self._scanned))
+            room = np.concatenate((queries, self.space.young))
+            count = publishing.publish(self.space, self.lists, len(merged), room, len(queries))
+            self._scanned = queries = room[:count]
+        self._scan(queries, sketches.take(moved, axis=0), sketches[noted, :HEADER])
+        return queries
+
+    def refill_apart(self, queries: Ints, groups: Ints) -> None:
+        sketches = self.space.sketches
+        sketches[:, GROUP] = groups
+        self._scan(queries, sketches[:0], sketches[:, :HEADER].copy())
+
+    def _scan(self, queries: Ints, moved: Ints, notes: Ints) -> None:
+        """Scan in as few batches as bounded time and memory allow."""
+        centres, lists = self.space, self.lists
+        step = max(self.pace.most_queries + MOST_YOUNG, 1024)
+        while len(queries):
+            count, opened = publishing.ask(centres, lists, queries[:step], _MOST_OPEN)
+            now, queries = queries[:count], queries[count:]
+            batch = Batch(moved, notes, centres.sketches.take(now, axis=0), opened)
+            absorb(centres, lists, now, *self._scanner.scan(batch))
+            moved, notes = moved[:0], notes[:0]

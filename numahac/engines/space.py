@@ -1,0 +1,58 @@
+"""What the merge loop asks of an engine.
+
+A *space* is the engine's compiled state, a NamedTuple. It implements the functions below.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+from numahac.arrays import Doubles, Ints, Longs
+from numahac.engines.candidates import Lists
+from numahac.jit import ByClass
+
+settle = ByClass()
+"""(space, lists, x, exact_up_to): sharpen x's nearest entry as far as the space can by itself.
+Exactness is wanted only for a bound up to `exact_up_to`."""
+
+unite = ByClass()
+"""(space, lists, kept, gone, height, lowest): merge `gone` into `kept`, whose list then holds for
+the union. Neither has a cluster nearer than `lowest`."""
+
+size_of = ByClass()
+"""(space, x): the cluster's size. The larger of two keeps its slot."""
+
+must_scan = ByClass()
+"""(space): whether no more may be merged before the next scan."""
+
+
+class Merges(NamedTuple):
+    pairs: Longs  # slots
+    distances: Doubles
+
+    def by_height(self) -> "Merges":
+        order = self.distances.argsort(kind="stable")
+        return Merges(self.pairs.take(order, axis=0), self.distances[order])
+
+
+class Pace(NamedTuple):
+    """When the merge loop stops for a scan."""
+
+    most_queries: int
+    most_held: int
+
+
+class Engine(Protocol):
+    """A space whose lists have had their first pass, and the means to refill them."""
+
+    space: Any
+    lists: Lists
+    pace: Pace
+
+    @property
+    def evaluations(self) -> int:
+        """The distances and bounds that the space has computed by itself."""
+
+    def refill(self, queries: Ints, merged: Longs) -> Ints:
+        """Scan `queries`, given the pairs `merged` since. Return all slots that it scanned."""
+
+    def refill_apart(self, queries: Ints, groups: Ints) -> None:
+        """Scan points for their nearest in other groups."""

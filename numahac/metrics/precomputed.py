@@ -1,0 +1,80 @@
+"""Check a user's distance matrix where it lies."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from numahac.arrays import Doubles, Singles
+
+_NOISE = 1e-6  # share of the largest distance that counts as rounding; float32 gives about 1e-7
+_PIECE = 1 << 16
+_SIDE = 256
+
+
+def count_points(shape: tuple[int, ...]) -> int:
+    if len(shape) == 2 and shape[0] == shape[1] > 0:
+        return shape[0]
+    if len(shape) != 1:
+        raise ValueError(f"a distance matrix must be square or condensed, not of shape {shape}")
+    points = (1 + math.isqrt(1 + 8 * shape[0])) // 2
+    if points * (points - 1) // 2 != shape[0]:
+        raise ValueError(
+            f"y has {shape[0]:,} values, which is n(n - 1)/2 for no n, so it is not a condensed "
+            "distance matrix; for one column of points, use y.reshape(-1, 1)"
+        )
+    return points
+
+
+def cell_of(index: int, points: int) -> tuple[int, int]:
+    """Return the row and column of an index into a condensed matrix."""
+    from_end = points * (points - 1) // 2 - 1 - index
+    row = points - 2 - (math.isqrt(1 + 8 * from_end) - 1) // 2
+    return row, index - row * (2 * points - row - 3) // 2 + 1
+
+
+def check_distances(matrix: Singles | Doubles, points: int) -> float:
+    """Refuse a contiguous matrix that is wrong by more than rounding. Return its largest value."""
+    flat = matrix.reshape(-1)
+    largest, least, least_at = 0.0, 0.0, 0
+    for start in range(0, len(flat), _PIECE):  # in pieces, so that both ends come from the cache
+        piece = flat[start : start + _PIECE]
+        low, high = float(piece.min()), float(piece.max())
+        if not -math.inf < low <= high < math.inf:
+            raise _bad_cell(matrix, points, start + int(np.isfinite(piece).argmin()), "finite")
+        if low < least:
+            least, least_at = low, start + int(piece.argmin())
+        largest = max(largest, high)
+    if least < -_NOISE * largest:
+        raise _bad_cell(matrix, points, least_at, "not negative")
+    if matrix.ndim == 2 and (fault := find_asymmetry(matrix, _NOISE * largest)):
+        raise ValueError(fault)
+    return largest
+
+
+def _bad_cell(matrix: Singles | Doubles, points: int, index: int, rule: str) -> ValueError:
+    row, column = divmod(index, points) if matrix.ndim == 2 else cell_of(index, points)
+    place = f"[{row}, {column}]" if matrix.ndim == 2 else f"[{index}], of rows {row} and {column},"
+    return ValueError(f"the distance y{place} is {matrix.flat[index]}; it must be {rule}")
+
+
+def find_asymmetry(square: np.ndarray[Any, Any], noise: float) -> str | None:
+    """Describe the first cell at which `square` is not symmetric with a zero diagonal."""
+    if not (small := abs(square.diagonal()) <= noise).all():
+        row = small.argmin()
+        return f"y[{row}, {row}] is {square[row, row]}, but a distance matrix has a zero diagonal"
+    for top in range(0, len(square), _SIDE):
+        for left in range(top, len(square), _SIDE):
+            rows, columns = slice(top, top + _SIDE), slice(left, left + _SIDE)
+            close = abs(square[rows, columns] - square[columns, rows].copy().T) <= noise
+            if not close.all():
+                i, j = np.argwhere(~close)[0] + (top, left)
+                cells = f"y[{i}, {j}] is {square[i, j]} and y[{j}, {i}] is {square[j, i]}"
+                return f"{cells}, but a distance matrix is symmetric"
+    return None
+
+
+def looks_like_distances(rows: Singles | Doubles) -> bool:
+    if len(rows) != rows.shape[1] or not 0 < (largest := rows.max()) < math.inf:
+        return False
+    return bool(rows.min() >= -_NOISE * largest) and not find_asymmetry(rows, _NOISE * largest)

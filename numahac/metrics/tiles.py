@@ -1,0 +1,77 @@
+"""Exact distances between two sets of rows, for the tuned metrics.
+
+Points are packed `LANES` to a panel: [panel, column, lane]. A lane holds one pair and runs over the columns in order, so a distance has the same bits in a tile
+of any shape. Differences are taken directly: close points far from the origin lose nothing.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from numahac.arrays import Doubles
+from numahac.jit import kernel
+from numahac.metrics.table import LARGEST, SUM, SUM_OF_SQUARES
+from numahac.simd import FLOAT64, INT64, REGISTER_WORDS, array_parts, call, load, splat, store
+
+LANES = REGISTER_WORDS  # two registers of float64
+_ROWS = 4
+_CACHED_BYTES = 256 * 1024  # left points that stay in the level-2 cache while the right go by
+_VECTOR = ir.VectorType(FLOAT64, LANES)
+
+_FOLDS = {
+    SUM_OF_SQUARES: lambda b, total, gap: call(b, "fmuladd", gap, gap, total),
+    SUM: lambda b, total, gap: b.fadd(total, call(b, "fabs", gap)),
+    LARGEST: lambda b, total, gap: call(b, "maxnum", total, call(b, "fabs", gap)),
+}
+
+
+@intrinsic
+def _fold_tile(
+    typing: Any, fold: Any, rooted: Any, left: Any, lane: Any, right: Any, out: Any, at: Any
+) -> Any:
+    """Measure `_ROWS` lanes of panel `left` against panel `right`, into `out` from flat index `at`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        (left_data, (columns, _)), (right_data, _), (out_data, (_, width)) = (
+            array_parts(context, builder, signature.args[index], args[index]) for index in (2, 4, 5)
+        )
+        left_data = builder.gep(left_data, [args[3]])
+        totals = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in range(_ROWS)]
+        for fold, step in _FOLDS.items():
+            with (
+                builder.if_then(builder.icmp_signed("==", args[0], INT64(fold))),
+                cgutils.for_range(builder, columns) as loop,
+            ):
+                column = builder.mul(loop.index, INT64(LANES))
+                lanes = load(builder, builder.gep(right_data, [column]), _VECTOR)
+                for row, total in enumerate(totals):
+                    place = builder.gep(left_data, [builder.add(column, INT64(row))])
+                    gap = builder.fsub(splat(builder, load(builder, place, FLOAT64), LANES), lanes)
+                    builder.store(step(builder, builder.load(total), gap), total)
+        with builder.if_then(args[1]):
+            for total in totals:
+                builder.store(call(builder, "sqrt", builder.load(total)), total)
+        for row, total in enumerate(totals):
+            place = builder.gep(out_data, [builder.add(builder.mul(INT64(row), width), args[6])])
+            store(builder, place, builder.load(total))
+
+    return types.none(types.intp, types.boolean, left, types.intp, right, out, types.intp), emit
+
+
+@kernel
+def measure_tuned(
+    fold: int, rooted: bool, left: Doubles, rows: int, right: Doubles, out: Doubles, start: int
+) -> None:
+    """Measure the first `rows` points of `left`, into `out` from column `start`.
+
+    Whole panels are written, so `out` must have room for both counts rounded up to `LANES`.
+    """
+    band = max(LANES, _CACHED_BYTES // (8 * left.shape[1]) // LANES * LANES)
+    for top in range(0, rows, band):
+        for panel in range(len(right)):
+            for row in range(top, min(rows, top + band), _ROWS):
+                at = row * out.shape[1] + start + panel * LANES
+                _fold_tile(fold, rooted, left[row // LANES], row % LANES, right[panel], out, at)
