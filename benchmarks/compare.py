@@ -73,7 +73,9 @@ def measure(case: Case, options: argparse.Namespace) -> bool:
     from benchmarks.peers import PEERS  # not in the process whose memory is measured
 
     y, repeats = load(case, options.data), options.repeats
-    heights(datasets.generate(2000, 2), case._replace(metric="euclidean"), workers=len(allowed_cpus()))
+    heights(
+        datasets.generate(2000, 2), case._replace(metric="euclidean"), workers=len(allowed_cpus())
+    )
     ours, found = best_of(lambda y: heights(y, case), y, repeats)  # with the team warm
     if case.peer == "alone":
         theirs, expected = best_of(lambda y: heights(y, case, workers=1), y, repeats)
@@ -109,7 +111,9 @@ def main() -> int:
     print("|---|--:|---|--:|--:|--:|--:|--:|")
     chosen = [case for case in CASES if any(part in case.name for part in options.names or [""])]
     reached = [measure(case, options) for case in chosen]
-    start_up, _ = best_of(lambda _: subprocess.check_call([sys.executable, "-c", _START_UP]), None, 3)
+    start_up, _ = best_of(
+        lambda _: subprocess.check_call([sys.executable, "-c", _START_UP]), None, 3
+    )
     print(f"\nNew process, import and a small call: {start_up:.2f} s.")
     return 0 if all(reached) else 1
 

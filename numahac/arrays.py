@@ -22,8 +22,11 @@ def aligned_empty(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
 
 
 def spread_rows(rows: int, columns: int) -> Doubles:
-    """Allocate rows an odd number of cache lines long, so that a column uses the whole cache."""
-    return aligned_empty((rows, (-(-columns // 8) | 1) * 8), np.float64)
+    """Allocate rows with 16 or more spare columns, for whole vectors.
+
+    They are an odd number of cache lines long, so that a column uses the whole cache.
+    """
+    return aligned_empty((rows, (columns // 8 + 3 | 1) * 8), np.float64)
 
 
 def record(**fields: type) -> np.dtype[np.void]:

@@ -67,8 +67,9 @@ def check_job(
     masses, unit = (None, 1.0) if weights is None else _as_weights(weights, count)
     if given:
         measure, points = PRECOMPUTED, NO_POINTS
-        values = _as_floats(array)
-        largest = check_distances(values, count)
+        transposed = array.ndim == 2 and array.flags.f_contiguous  # then its transpose is no copy
+        values = _as_floats(array.T if transposed else array)
+        largest = check_distances(values, count, transposed)
         exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
     else:
         values = _as_floats(array)

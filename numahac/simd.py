@@ -1,5 +1,6 @@
 """Vector and bit instructions that numba does not expose."""
 
+import math
 from typing import Any
 
 from llvmlite import binding, ir
@@ -210,6 +211,26 @@ def marks_within(typing: Any, values: Any, at: Any, limit: Any, limits: Any, sta
         return builder.zext(builder.bitcast(within, INT16), INT64)
 
     return types.int64(values, types.intp, types.float64, limits, types.intp), emit
+
+
+@intrinsic
+def smallest(typing: Any, values: Any, count: Any) -> Any:
+    """Return the least of `count` float64, rounded up to a multiple of 16. None may be NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, _ = array_parts(context, builder, signature.args[0], args[0])
+        kind = ir.VectorType(FLOAT64, 16)
+        best = cgutils.alloca_once_value(builder, kind(math.inf))
+        with cgutils.for_range_slice(builder, INT64(0), args[1], INT64(16)) as (at, _):
+            these = load(builder, builder.gep(data, [at]), kind)
+            builder.store(call(builder, "minnum", builder.load(best), these), best)
+        lanes = builder.load(best)
+        for half in (8, 4, 2, 1):
+            rotated = shuffle(builder, lanes, lanes, range(half, half + 16))
+            lanes = call(builder, "minnum", lanes, rotated)
+        return builder.extract_element(lanes, INT32(0))
+
+    return types.float64(values, types.intp), emit
 
 
 @intrinsic

@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 import numahac
+from numahac.engines.pairwise import small
 from numahac.runtime.machine import allowed_cpus
 
 
@@ -24,6 +25,12 @@ def no_leaks():
     numahac.shutdown()
     assert _traces() <= before
     assert not [process for process in team if process.pid not in before and process.is_running()]
+
+
+@pytest.fixture
+def never_small(monkeypatch):
+    """Send even a small matrix through candidate lists and rows."""
+    monkeypatch.setattr(small, "MOST_POINTS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,9 @@ SQUARED = ("centroid", "median", "ward")
 
 def point_distances(X, metric):
     X = np.array(X, dtype=np.longdouble)
+    if metric in ("cityblock", "chebyshev"):
+        fold = np.sum if metric == "cityblock" else np.max
+        return np.array([fold(abs(X - row), axis=1) for row in X])
     if metric == "correlation":
         X -= X[:, :1].copy()
         X -= X.mean(axis=1, keepdims=True)

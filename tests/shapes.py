@@ -78,6 +78,14 @@ SHAPES = [
     many_scales,
 ]
 
+METHODS = ["single", "complete", "average", "weighted", "centroid", "median", "ward"]
+
+PAIRWISE_CASES = [
+    *itertools.product(("complete", "average", "weighted"), ("euclidean", "cityblock")),
+    ("single", "cityblock"),
+    ("complete", "cosine"),
+    ("average", "chebyshev"),
+]
 CENTRE_CASES = [
     *((method, "euclidean") for method in ("ward", "centroid", "median", "single")),
     *itertools.product(("single", "average", "weighted"), ("sqeuclidean", "cosine", "correlation")),

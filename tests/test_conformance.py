@@ -3,13 +3,28 @@
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
 
 import numahac
+from numahac.engines.pairwise import small
 from tests import oracle, shapes
-from tests.shapes import CENTRE_CASES, SHAPES
+from tests.shapes import CENTRE_CASES, METHODS, PAIRWISE_CASES, SHAPES
 
-CASES = [("neighbors", method, metric) for method, metric in CENTRE_CASES]
+CASES = [
+    *(("neighbors", *case) for case in CENTRE_CASES + PAIRWISE_CASES),
+    *(("matrix", method, "euclidean") for method in METHODS),
+    ("matrix", "average", "cosine"),
+    ("matrix", "weighted", "correlation"),
+    ("matrix", "complete", "cityblock"),
+]
 every_case = pytest.mark.parametrize(("engine", "method", "metric"), CASES)
+
+pytestmark = pytest.mark.usefixtures("never_small")
+
+
+def check_form(Z, method):
+    assert hierarchy.is_valid_linkage(Z)
+    assert method in ("centroid", "median") or hierarchy.is_monotonic(Z)
 
 
 @every_case
@@ -18,28 +33,62 @@ def test_every_merge_joins_a_closest_pair(shape, engine, method, metric):
     X = shape(np.random.default_rng(1), 220)
     Z = numahac.linkage(X, method, metric, engine=engine)
     oracle.check(Z, X, method, metric)
-    assert hierarchy.is_valid_linkage(Z)
-    assert method in ("centroid", "median") or hierarchy.is_monotonic(Z)
+    check_form(Z, method)
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_small_matrix_too(shape, method, monkeypatch):
+    monkeypatch.setattr(small, "MOST_POINTS", 200)
+    X = shape(np.random.default_rng(1), 120)
+    weights = np.random.default_rng(1).uniform(0.1, 9, len(X))
+    Z = numahac.linkage(X, method, "euclidean", engine="matrix", weights=weights)
+    oracle.check(Z, X, method, weights=weights)
+    check_form(Z, method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("levels", [2, 5, 10**9])
+def test_given_distances_need_not_be_a_metric(levels, method):
+    condensed = np.random.default_rng(levels).integers(levels, size=250 * 249 // 2) * 0.1
+    Z = numahac.linkage(condensed, method)
+    oracle.check_on_matrix(Z, squareform(condensed), method)
+    check_form(Z, method)
+
+
+@pytest.mark.parametrize("seed", range(300))
 def test_random_jobs(seed):
     rng = np.random.default_rng(seed)
     engine, method, metric = CASES[rng.integers(len(CASES))]
-    X = SHAPES[rng.integers(len(SHAPES))](rng, int(rng.choice([2, 3, 16, 17, 33, 70, 150])))
+    X = SHAPES[rng.integers(len(SHAPES))](rng, int(rng.choice([2, 3, 16, 17, 25, 33, 70, 150])))
     weights = [None, rng.integers(1, 9, len(X)), 10 ** rng.uniform(-12, 12, len(X))][seed % 3]
     Z = numahac.linkage(X, method, metric, engine=engine, weights=weights)
     oracle.check(Z, X, method, metric, weights)
 
 
+def assert_same_tree(Z, expected):
+    np.testing.assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
+    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9, atol=1e-15)
+
+
 @every_case
 @pytest.mark.parametrize("shape", [shapes.gaussian, shapes.hub])
 def test_without_ties_the_tree_is_scipys(shape, engine, method, metric):
-    X = shape(np.random.default_rng(2), 2500)  # enough for a hub to get a long list
+    X = shape(np.random.default_rng(2), 2100)  # enough for a hub to get a long list
     Z = numahac.linkage(X, method, metric, engine=engine, workers=1)
-    expected = hierarchy.linkage(X, method, metric)
-    np.testing.assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
-    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9, atol=1e-15)
+    assert_same_tree(Z, hierarchy.linkage(X, method, metric))
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("shape", [shapes.gaussian, shapes.hub])
+def test_the_least_memory_that_will_do_gives_the_same_tree(shape, method):
+    condensed = pdist(shape(np.random.default_rng(5), 900))
+    with pytest.raises(ValueError, match=r"\d+ bytes") as refusal:
+        numahac.explain(condensed, method, memory_limit=1)
+    least = int(str(refusal.value).split("(")[1].split()[0])
+    assert_same_tree(
+        numahac.linkage(condensed, method, memory_limit=least), hierarchy.linkage(condensed, method)
+    )
 
 
 @every_case
@@ -53,13 +102,23 @@ def test_whole_weights_give_the_heights_of_repeated_rows(engine, method, metric)
 
 
 @pytest.mark.usefixtures("no_leaks")
-@pytest.mark.parametrize("regions", [(1,), (2,), (1, 1), (3, 1, 2), (1, 1, 1, 1)], ids=str)
-def test_bytes_do_not_depend_on_the_topology(regions, layout):
-    rng = np.random.default_rng(4)
-    sets = [shape(rng, 300) for shape in SHAPES]
-    sets += [shapes.hub(rng, 2500), shapes.gaussian(rng, 2), shapes.gaussian(rng, 1)]
-    for X in sets:
-        for engine, method, metric in CASES:
-            alone = numahac.linkage(X, method, metric, engine=engine, workers=1)
-            shared = numahac.linkage(X, method, metric, engine=engine, topology=layout(*regions))
-            assert shared.tobytes() == alone.tobytes(), (X.shape, engine, method, metric)
+@pytest.mark.parametrize("regions", [(1,), (2,), (1, 1), (2, 1, 2), (1, 1, 1, 1)], ids=str)
+def test_bytes_do_not_depend_on_the_team(regions, layout, monkeypatch):
+    rng, team = np.random.default_rng(sum(regions)), {"topology": layout(*regions)}
+    jobs = []
+    for case in CASES:
+        jobs += [(SHAPES[index](rng, 200), *case, 0) for index in rng.permutation(len(SHAPES))[:3]]
+        jobs += [(shapes.gaussian(rng, int(rng.integers(1, 4))), *case, 0)]
+    for method in METHODS:
+        jobs += [(shapes.lattice(rng, 150), "matrix", method, "euclidean", 999)]
+        jobs += [(pdist(shapes.bits(rng, 150)), "matrix", method, None, most) for most in (0, 999)]
+    for engine, method, metric in CASES[1], ("neighbors", "average", "cosine"), CASES[-1]:
+        jobs += [(shapes.hub(rng, 2100), engine, method, metric, 0)]
+    for y, engine, method, metric, most_small in jobs:
+        monkeypatch.setattr(small, "MOST_POINTS", most_small)
+        alone = numahac.linkage(y, method, metric, engine=engine, workers=1)
+        for handshake in "unidirectional", "bidirectional":
+            placement = rng.choice(["local", "central"], p=[0.8, 0.2])
+            options = team | {"engine": engine, "handshake": handshake, "placement": placement}
+            shared = numahac.linkage(y, method, metric, **options)
+            assert shared.tobytes() == alone.tobytes(), (y.shape, method, metric, options)

@@ -5,9 +5,9 @@ import pytest
 from scipy.cluster import hierarchy
 
 from tests import oracle
+from tests.shapes import METHODS
 
 X = np.random.default_rng(0).normal(size=(40, 3))
-METHODS = ["single", "complete", "average", "weighted", "centroid", "median", "ward"]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -25,18 +25,21 @@ def test_every_public_name_loads():
 def test_a_second_process_compiles_nothing(child_environment):
     program = """
 import numahac, numpy as np
-X = np.random.default_rng(0).normal(size=(99, 3))
-"""
-    first = "for method in 'ward', 'single': numahac.linkage(X, method, workers=2)"
-    second = """
-for method, metric in ('median', None), ('average', 'cosine'), ('single', 'correlation'):
-    for y in X, X.astype('f4'), np.asfortranarray(X), X[:1], X[:2]:
+X = np.random.default_rng(0).normal(size=(1500, 3))
+X = {}
+for y in X, X[:99], X[:1], X[:, 0].repeat(750)[: 1500 * 1499 // 2] ** 2:
+    for method, metric in {}:
         for workers in 1, 2:
-            numahac.linkage(y, method, metric, workers=workers, weights=np.ones(len(y), int))
+            numahac.linkage(y, method, metric, workers=workers{})
 """
-    subprocess.run([sys.executable, "-c", program + first], env=child_environment, check=True)
+    first = program.format(
+        "X", [(name, None) for name in ("ward", "single", "average", "median")], ""
+    )
+    others = [("centroid", None), ("complete", "cosine"), ("single", "cityblock")]
+    second = program.format("np.asfortranarray(X, 'f4')", others, ", handshake='bidirectional'")
+    subprocess.run([sys.executable, "-c", first], env=child_environment, check=True)
     logged = child_environment | {"NUMBA_DEBUG_CACHE": "1"}
-    command = [sys.executable, "-c", program + second]
+    command = [sys.executable, "-c", second]
     done = subprocess.run(command, env=logged, capture_output=True, text=True, check=True)
     assert "data loaded" in done.stdout
     assert "saved" not in done.stdout

@@ -7,11 +7,12 @@ import pytest
 
 import numahac
 from numahac import plan
-from numahac.runtime import pool
-from numahac.sizes import parse_size
+from numahac.metrics.stored import Grid
+from numahac.runtime import blocks, pool
+from numahac.sizes import format_size, parse_size
 
 SMALL = np.random.default_rng(0).normal(size=(50, 3))
-MEDIUM = np.random.default_rng(0).normal(size=(9_000, 3))
+MEDIUM = np.random.default_rng(0).normal(size=(12_000, 3))
 LARGE = np.random.default_rng(0).normal(size=(200_000, 3))
 
 pytestmark = pytest.mark.usefixtures("no_leaks")
@@ -35,7 +36,7 @@ def test_processes_follow_the_size_of_the_job_unless_chosen(layout):
 
 @pytest.mark.usefixtures("two_cpus")
 def test_repeated_medium_jobs_earn_a_team(monkeypatch):
-    monkeypatch.setattr(plan, "_WORTH_STARTING_A_TEAM", 0.15)
+    monkeypatch.setattr(plan, "_WORTH_STARTING_A_TEAM", 0.2)
     used = [numahac.run(MEDIUM).plan.processes for _ in range(6)]
     assert used[0] == 0
     assert used[-2:] == [2, 2]
@@ -57,7 +58,7 @@ def test_a_tight_limit_drops_the_team_before_it_refuses():
 
 def test_a_plan_prints_its_choices(layout):
     text = str(numahac.explain(np.tile(SMALL, (2, 1)), "ward", topology=layout(1, 2)))
-    for part in ("ward", "100 x 3 (50 distinct)", "neighbors", "3 pinned", "region 1", "allowed"):
+    for part in ("ward", "100 x 3 (50 distinct)", "matrix", "3 pinned", "region 1", "allowed"):
         assert part in text
 
 
@@ -65,7 +66,7 @@ def test_stats_of_a_run_alone():
     stats = numahac.run(SMALL, "ward").stats
     (worker,) = stats.workers
     assert worker.pid == os.getpid()
-    assert stats.distance_evaluations > worker.pairs >= 50 * 49 // 2
+    assert stats.distance_evaluations >= worker.pairs == 50 * 49 // 2
     assert list(stats.seconds) == ["prepare", "start", "first_pass", "merge", "label"]
 
 
@@ -88,3 +89,41 @@ print(result.Z[:, 2], result.plan.processes, result.plan.why_processes)
 """
     output = subprocess.check_output([sys.executable, "-c", program], env=child_environment)
     assert output.startswith(b"[1. 4.] 0 this system lacks")
+
+
+@pytest.mark.parametrize(
+    ("shape", "method", "metric", "engine"),
+    [
+        ((100, 9), "ward", None, "matrix"),
+        ((5000, 9), "ward", None, "neighbors"),
+        ((5000, 9), "average", None, "neighbors"),
+        ((5000, 400), "average", None, "matrix"),
+        ((5000, 9), "average", "canberra", "matrix"),
+    ],
+)
+def test_auto_ignores_the_team(shape, method, metric, engine, layout):
+    X = np.random.default_rng(0).normal(size=shape)
+    for options in {}, {"workers": 1}, {"topology": layout(2, 2)}:
+        assert numahac.explain(X, method, metric, **options).engine == engine
+
+
+def test_a_matrix_past_the_limit_is_refused_with_its_size_or_avoided():
+    size = format_size(Grid.over(len(LARGE)).nbytes)
+    with pytest.raises(ValueError, match=f'matrix takes {size}; with engine="neighbors"'):
+        numahac.linkage(LARGE, "average", engine="matrix", memory_limit="2GB")
+    assert numahac.explain(LARGE, "average", "canberra", memory_limit="2GB").engine == "neighbors"
+
+
+@pytest.mark.parametrize(("room", "storage"), [(64 * 10**6, "memfd"), (10**12, "/dev/shm")])
+def test_blocks_move_to_memfd_when_dev_shm_is_small(room, storage, monkeypatch, layout):
+    X, seen = MEDIUM[:4000], []
+    monkeypatch.setattr(plan, "_shm_room", lambda: room)
+    map_path = blocks.map_path
+    monkeypatch.setattr(blocks, "map_path", lambda at: seen.append(os.readlink(at)) or map_path(at))
+    result = numahac.run(X, "average", engine="matrix", topology=layout(1, 1))
+    assert storage in str(result.plan)
+    assert len(seen) == 2
+    assert all(storage in path for path in seen)
+    np.testing.assert_array_equal(
+        result.Z, numahac.linkage(X, "average", engine="matrix", workers=1)
+    )

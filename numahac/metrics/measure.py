@@ -79,7 +79,7 @@ def measure(metric: Metric, left: Chunk, right: Chunk, out: Doubles, start: int 
     """Write the distances into `out` from column `start`, and perhaps up to `LANES` beyond them."""
     if metric.fold:
         count = len(left.rows)
-        measure_tuned(metric.fold, metric.rooted, left.values, count, right.values, out, start)
+        measure_tuned(metric.fold, metric.rooted, left.values, count, right.values, out, start, 1.0)
         return
     others = None if left.start == right.start else right.values[:, :, 0]
     distances = _measure_untuned(metric, left.values[:, :, 0], others)

@@ -33,7 +33,7 @@ def cell_of(index: int, points: int) -> tuple[int, int]:
     return row, index - row * (2 * points - row - 3) // 2 + 1
 
 
-def check_distances(matrix: Singles | Doubles, points: int) -> float:
+def check_distances(matrix: Singles | Doubles, points: int, transposed: bool) -> float:
     """Refuse a contiguous matrix that is wrong by more than rounding. Return its largest value."""
     flat = matrix.reshape(-1)
     largest, least, least_at = 0.0, 0.0, 0
@@ -41,19 +41,26 @@ def check_distances(matrix: Singles | Doubles, points: int) -> float:
         piece = flat[start : start + _PIECE]
         low, high = float(piece.min()), float(piece.max())
         if not -math.inf < low <= high < math.inf:
-            raise _bad_cell(matrix, points, start + int(np.isfinite(piece).argmin()), "finite")
+            raise _bad_cell(
+                matrix, points, transposed, start + int(np.isfinite(piece).argmin()), "finite"
+            )
         if low < least:
             least, least_at = low, start + int(piece.argmin())
         largest = max(largest, high)
     if least < -_NOISE * largest:
-        raise _bad_cell(matrix, points, least_at, "not negative")
-    if matrix.ndim == 2 and (fault := find_asymmetry(matrix, _NOISE * largest)):
+        raise _bad_cell(matrix, points, transposed, least_at, "not negative")
+    if matrix.ndim == 2 and (
+        fault := find_asymmetry(matrix.T if transposed else matrix, _NOISE * largest)
+    ):
         raise ValueError(fault)
     return largest
 
 
-def _bad_cell(matrix: Singles | Doubles, points: int, index: int, rule: str) -> ValueError:
+def _bad_cell(
+    matrix: Singles | Doubles, points: int, transposed: bool, index: int, rule: str
+) -> ValueError:
     row, column = divmod(index, points) if matrix.ndim == 2 else cell_of(index, points)
+    row, column = (column, row) if transposed else (row, column)
     place = f"[{row}, {column}]" if matrix.ndim == 2 else f"[{index}], of rows {row} and {column},"
     return ValueError(f"the distance y{place} is {matrix.flat[index]}; it must be {rule}")
 

@@ -22,15 +22,23 @@ _CACHED_BYTES = 256 * 1024  # left points that stay in the level-2 cache while t
 _VECTOR = ir.VectorType(FLOAT64, LANES)
 
 _FOLDS = {
-    SUM_OF_SQUARES: lambda b, total, gap: call(b, "fmuladd", gap, gap, total),
-    SUM: lambda b, total, gap: b.fadd(total, call(b, "fabs", gap)),
-    LARGEST: lambda b, total, gap: call(b, "maxnum", total, call(b, "fabs", gap)),
+    SUM_OF_SQUARES: lambda b, total, gap, one: call(b, "fmuladd", gap, gap, total),
+    SUM: lambda b, total, gap, one: call(b, "fmuladd", call(b, "fabs", gap), one, total),
+    LARGEST: lambda b, total, gap, one: call(b, "maxnum", total, call(b, "fabs", gap)),
 }
 
 
 @intrinsic
 def _fold_tile(
-    typing: Any, fold: Any, rooted: Any, left: Any, lane: Any, right: Any, out: Any, at: Any
+    typing: Any,
+    fold: Any,
+    rooted: Any,
+    left: Any,
+    lane: Any,
+    right: Any,
+    out: Any,
+    at: Any,
+    one: Any,
 ) -> Any:
     """Measure `_ROWS` lanes of panel `left` against panel `right`, into `out` from flat index `at`."""
 
@@ -40,6 +48,8 @@ def _fold_tile(
         )
         left_data = builder.gep(left_data, [args[3]])
         totals = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in range(_ROWS)]
+        # Multiplying by one moves a sum from the busy adders to the FMA.
+        one = splat(builder, args[7], LANES)
         for fold, step in _FOLDS.items():
             with (
                 builder.if_then(builder.icmp_signed("==", args[0], INT64(fold))),
@@ -50,7 +60,7 @@ def _fold_tile(
                 for row, total in enumerate(totals):
                     place = builder.gep(left_data, [builder.add(column, INT64(row))])
                     gap = builder.fsub(splat(builder, load(builder, place, FLOAT64), LANES), lanes)
-                    builder.store(step(builder, builder.load(total), gap), total)
+                    builder.store(step(builder, builder.load(total), gap, one), total)
         with builder.if_then(args[1]):
             for total in totals:
                 builder.store(call(builder, "sqrt", builder.load(total)), total)
@@ -58,20 +68,32 @@ def _fold_tile(
             place = builder.gep(out_data, [builder.add(builder.mul(INT64(row), width), args[6])])
             store(builder, place, builder.load(total))
 
-    return types.none(types.intp, types.boolean, left, types.intp, right, out, types.intp), emit
+    return types.none(
+        types.intp, types.boolean, left, types.intp, right, out, types.intp, types.float64
+    ), emit
 
 
 @kernel
 def measure_tuned(
-    fold: int, rooted: bool, left: Doubles, rows: int, right: Doubles, out: Doubles, start: int
+    fold: int,
+    rooted: bool,
+    left: Doubles,
+    rows: int,
+    right: Doubles,
+    out: Doubles,
+    start: int,
+    one: float,
 ) -> None:
     """Measure the first `rows` points of `left`, into `out` from column `start`.
 
     Whole panels are written, so `out` must have room for both counts rounded up to `LANES`.
+    `one` is 1.0, which the compiler must not know.
     """
     band = max(LANES, _CACHED_BYTES // (8 * left.shape[1]) // LANES * LANES)
     for top in range(0, rows, band):
         for panel in range(len(right)):
             for row in range(top, min(rows, top + band), _ROWS):
                 at = row * out.shape[1] + start + panel * LANES
-                _fold_tile(fold, rooted, left[row // LANES], row % LANES, right[panel], out, at)
+                _fold_tile(
+                    fold, rooted, left[row // LANES], row % LANES, right[panel], out, at, one
+                )

@@ -17,7 +17,7 @@ from numahac.runtime.team import Team
 
 pytestmark = pytest.mark.usefixtures("no_leaks")
 
-X = np.random.default_rng(0).normal(size=(500, 4))
+X = np.random.default_rng(0).normal(size=(1500, 4))
 
 
 def wait_until(condition, seconds=10):

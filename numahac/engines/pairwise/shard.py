@@ -13,7 +13,7 @@ import numpy as np
 from numahac.arrays import Doubles, Ints, Longs, spread_rows
 from numahac.engines.pairwise.cache import EPOCH, OFFSET, OWNER, SLOT
 from numahac.engines.pairwise.clusters import GONE, KEPT, LIGHTNESS, LOG_COLUMNS, MOVE, SPREAD, STAY
-from numahac.engines.pairwise.nearest import STEP, Nearest, no_nearest, select
+from numahac.engines.pairwise.nearest import Nearest, no_nearest, select
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import COMPLETE
 from numahac.simd import doubles_at
@@ -218,7 +218,7 @@ class Shard:
         self._work = _Work(
             *(np.empty(slots + 1, kind) for kind in kinds), np.zeros(len(blocks), np.int64)
         )
-        self._rows = spread_rows(_GROUP, slots + STEP)
+        self._rows = spread_rows(_GROUP, slots)
         self._source, self._rank, self._blocks = source, rank, blocks
         self._merges = 0
 

@@ -1,6 +1,7 @@
 """Cluster a matrix that fits in the processor's cache, by the plain nearest-neighbour array.
 
-There a column costs little to write, and candidate lists cost more than they save.
+There a column costs little to write, and candidate lists cost more than they save. Live clusters
+fill the first rows and columns: the last one moves into the place of one that has gone.
 """
 
 import math
@@ -9,77 +10,89 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs
 from numahac.engines.space import Merges
-from numahac.jit import helper, kernel
+from numahac.jit import inlined, kernel
 from numahac.linkages import WARD, inverts, merged_distance
-from numahac.simd import as_double, as_long
+from numahac.simd import lowest_bit, marks_within, smallest
 
 MOST_POINTS = 1200
+SPARE_COLUMNS = 16  # that the matrix must have, as rows are read in whole vectors
 
-_DEAD = 2**63 - 1
+_SLOT, _PLACE, _PARTNER, _STAMP, _CHANGED = range(5)  # the first is by place, the others by slot
 
 
-@helper
-def _least(values: Doubles, masks: Longs) -> tuple[int, float]:
-    """Return the first least value whose mask is zero. Bits are compared, as that vectorises."""
-    best = _DEAD
-    for k in range(len(masks)):
-        best = min(best, max(as_long(values[k]), masks[k]))
-    for start in range(0, len(masks), 16):
-        found, these, theirs = False, values[start:], masks[start : start + 16]
-        for k in range(len(theirs)):
-            found |= max(as_long(these[k]), theirs[k]) == best
-        if found:
-            break
-    while max(as_long(values[start]), masks[start]) != best:
-        start += 1
-    return start, as_double(best)
+@inlined
+def _least(values: Doubles, count: int) -> int:
+    """Return the place of the first least of `count` values. Those after them are overwritten."""
+    for k in range(SPARE_COLUMNS):
+        values[np.uint64(count + k)] = math.inf
+    best, at = smallest(values, count), 0
+    while not marks_within(values, at, best, values, -1):
+        at += 16
+    return at + lowest_bit(marks_within(values, at, best, values, -1))
+
+
+@inlined
+def _find_partner(matrix: Doubles, book: Longs, keys: Doubles, x: int, count: int) -> None:
+    nearest, slot = _least(matrix[x], count), book[_SLOT, x]
+    keys[x], book[_PARTNER, slot] = matrix[x, nearest], book[_SLOT, nearest]
+    book[_STAMP, slot] = book.shape[1] - count
+
+
+@inlined
+def _join(rule: int, matrix: Doubles, sizes: Doubles, a: int, b: int, last: int) -> None:
+    """Put the union at place a, and the last cluster at place b, which is after a."""
+    row, other, moved = matrix[a], matrix[b], matrix[last]
+    between, size_a, size_b = row[b], sizes[a], sizes[b]
+    for k in range(last + 1):
+        row[k] = merged_distance(rule, row[k], other[k], between, size_a, size_b, sizes[k])
+    row[a], row[b] = math.inf, row[last]
+    sizes[a], sizes[b] = size_a + size_b, sizes[last]
+    for k in range(last):
+        other[k] = moved[k]
+    other[a], other[b] = row[b], math.inf
+    for k in range(last):
+        matrix[k, np.uint64(a)], matrix[k, np.uint64(b)] = row[k], other[k]
 
 
 @kernel
 def _merge_all(
-    rule: int,
-    square: bool,
-    matrix: Doubles,
-    sizes: Doubles,
-    work: Longs,
-    keys: Doubles,
-    merges: Merges,
+    rule: int, square: bool, matrix: Doubles, work: Doubles, book: Longs, merges: Merges
 ) -> None:
-    count = len(sizes)
-    masks, partners, stamps, changed = work[0], work[1], work[2], work[3]
-    for x in range(count):
-        row = matrix[x, :count]
-        if square:
-            for k in range(count):
-                row[k] *= row[k]
-        if rule == WARD:
-            for k in range(count):
-                row[k] *= sizes[x] * sizes[k] / (sizes[x] + sizes[k])
+    slots, sizes, keys = book.shape[1], work[0], work[1]
+    for x in range(slots):
+        book[_SLOT, x] = book[_PLACE, x] = x
+    for x in range(slots):
+        row, own = matrix[x], sizes[x]
+        for k in range(slots if square else 0):
+            row[k] *= row[k]
+        for k in range(slots if rule == WARD else 0):
+            row[k] *= own * sizes[k] / (own + sizes[k])
         row[x] = math.inf
-        partners[x], keys[x] = _least(row, masks)
+        _find_partner(matrix, book, keys, x, slots)
     height = 0.0
-    for step in range(count - 1):
-        a, key = _least(keys, masks)
-        while stamps[a] < changed[partners[a]]:  # a key stays a lower bound until it is on top
-            (partners[a], keys[a]), stamps[a] = _least(matrix[a], masks), step
-            a, key = _least(keys, masks)
-        b = partners[a]
-        height = key if inverts(rule) else max(key, height)  # rounding may reorder ties
-        merges.pairs[step, 0], merges.pairs[step, 1], merges.distances[step] = a, b, height
-        row, other, size_a, size_b = matrix[a], matrix[b], sizes[a], sizes[b]
-        for k in range(count):
-            row[k] = merged_distance(rule, row[k], other[k], key, size_a, size_b, sizes[k])
-        row[a], masks[b], sizes[a] = math.inf, _DEAD, size_a + size_b
-        for k in range(count):
-            matrix[a if masks[k] else k, k if masks[k] else a] = row[k]
-        changed[a] = changed[b] = stamps[a] = step + 1
-        partners[a], keys[a] = _least(row, masks)
+    for step in range(slots - 1):
+        count = slots - step
+        while True:  # a key whose partner has changed is still a lower bound
+            x = _least(keys, count)
+            partner = book[_PARTNER, book[_SLOT, x]]
+            if book[_STAMP, book[_SLOT, x]] >= book[_CHANGED, partner]:
+                break
+            _find_partner(matrix, book, keys, x, count)
+        height = keys[x] if inverts(rule) else max(keys[x], height)  # rounding may reorder ties
+        a, b = min(x, book[_PLACE, partner]), max(x, book[_PLACE, partner])
+        kept, gone, moved = book[_SLOT, a], book[_SLOT, b], book[_SLOT, count - 1]
+        merges.pairs[step, 0], merges.pairs[step, 1], merges.distances[step] = kept, gone, height
+        _join(rule, matrix, sizes, a, b, count - 1)
+        book[_SLOT, b], book[_PLACE, moved], keys[b] = moved, b, keys[count - 1]
+        book[_CHANGED, kept] = book[_CHANGED, gone] = step + 1
+        _find_partner(matrix, book, keys, a, count - 1)
 
 
 def merge_all(rule: int, matrix: Doubles, square: bool, sizes: Doubles) -> Merges:
     """Consume a symmetric matrix, whose values are still to be squared if `square`."""
-    count = len(sizes)
-    merges = Merges(np.empty((count - 1, 2), np.int64), np.empty(count - 1))
-    work = np.zeros((4, count), np.int64)
-    _merge_all(rule, square, matrix, sizes.copy(), work, np.empty(count), merges)
+    slots = len(sizes)
+    merges = Merges(np.empty((slots - 1, 2), np.int64), np.empty(slots - 1))
+    work = np.empty((2, slots + SPARE_COLUMNS))
+    work[0, :slots] = sizes
+    _merge_all(rule, square, matrix, work, np.zeros((5, slots), np.int64), merges)
     return merges

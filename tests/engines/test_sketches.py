@@ -9,6 +9,7 @@ import pytest
 from numahac.engines.centres.clusters import BOUND_UNIT, new_centres
 from numahac.engines.centres.engine import LocalScanner
 from numahac.engines.centres.shard import NO_KEY
+from numahac.engines.centres.sketches import NEGLIGIBLE
 from numahac.inputs import check_job
 from numahac.linkages import SINGLE
 from tests import oracle, shapes
@@ -16,14 +17,15 @@ from tests import oracle, shapes
 
 def first_pass(X, depth):
     """Return each slot's keys as (slots, bounds), the true squared distances, and the pairs met."""
-    job = check_job(X, "single", "euclidean", None)
+    job = check_job(X, "single", "euclidean", None, None)
     centres = new_centres(job.points, SINGLE, job.distinct.rows, job.sizes, X.shape[1])
     scanner = LocalScanner()
     keys = scanner.first_pass(centres.sketches, depth)
     keys = keys[:, (keys != NO_KEY).all(axis=0)]
-    bounds = (keys >> 32).astype(np.int32).view(np.float32).astype(float) * BOUND_UNIT
+    bounds = (keys >> 32).astype(np.int32).view(np.float32).astype(float)
+    bounds = np.where(bounds > NEGLIGIBLE, bounds * BOUND_UNIT, 0)
     squares = oracle.point_distances(X[job.distinct.rows], "sqeuclidean")
-    return keys & 0xFFFFFFFF, bounds, np.ldexp(squares, 2 * job.exponent), scanner.finish()[0]
+    return keys & 0xFFFFFFFF, bounds, np.ldexp(squares, 2 * job.exponent), scanner.pairs
 
 
 @pytest.mark.parametrize("shape", shapes.SHAPES)
@@ -56,7 +58,7 @@ simd._PAIR_MULTIPLIER = None
 from numahac.engines.centres.engine import LocalScanner
 np.save(sys.argv[1], LocalScanner().first_pass(np.load(sys.argv[1]), 16))
 """
-    job = check_job(shapes.wide(np.random.default_rng(0), 99), "single", None, None)
+    job = check_job(shapes.wide(np.random.default_rng(0), 99), "single", None, None, None)
     sketches = new_centres(job.points, SINGLE, job.distinct.rows, job.sizes, 131).sketches
     np.save(tmp_path / "data.npy", sketches)
     environment = child_environment | {"NUMBA_CACHE_DIR": str(tmp_path)}
