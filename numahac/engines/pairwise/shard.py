@@ -13,8 +13,9 @@ import numpy as np
 from numahac.arrays import Doubles, Ints, Longs, spread_rows
 from numahac.engines.pairwise.cache import EPOCH, OFFSET, OWNER, SLOT
 from numahac.engines.pairwise.clusters import GONE, KEPT, LIGHTNESS, LOG_COLUMNS, MOVE, SPREAD, STAY
+from numahac.engines.pairwise.folding import Folder, enqueue, flush, fold_alone, new_folder
 from numahac.engines.pairwise.nearest import Nearest, no_nearest, select
-from numahac.jit import helper, inlined, kernel
+from numahac.jit import inlined, kernel
 from numahac.linkages import COMPLETE
 from numahac.simd import doubles_at
 
@@ -74,19 +75,7 @@ class _Work(NamedTuple):
     packed_shares: Doubles
     fresh: Longs  # the points that no kept row covers
     bytes_by_owner: Longs  # of working rows read or written in each shard's block
-
-
-@helper
-def _fold(
-    rule: int, out: Doubles, share: float, row: Doubles, labels: Ints, shares: Doubles
-) -> None:
-    if rule == COMPLETE:
-        for k in range(len(row)):
-            label = np.uint32(labels[k])
-            out[label] = max(out[label], row[k])
-    else:
-        for k in range(len(row)):
-            out[np.uint32(labels[k])] += share * shares[k] * row[k]
+    folder: Folder
 
 
 @inlined
@@ -126,23 +115,24 @@ def _fold_parts(
         out = doubles_at(address, slots - now)
         for k in range(len(out)):
             out[k] = 0.0
-    time, packed_at = now, -1
+    time, folder = now, work.folder
     for part in range(len(parts)):
         slot, epoch = parts[part, SLOT], parts[part, EPOCH]
-        _walk_back(mirror, work, time, epoch)
-        time, work.covered[slot] = epoch, 1
-        if not work.targets[work.labels[slot]]:
-            continue
-        if packed_at != epoch:
-            packed_at, count = epoch, np.uint64(0)
+        if epoch < time or part == 0:
+            flush(folder, work.packed_labels[: slots - time], work.packed_shares, slots - now)
+            _walk_back(mirror, work, time, epoch)
+            time, count = epoch, np.uint64(0)
             for each in range(slots):
                 work.packed_labels[count] = work.labels[each]
                 work.packed_shares[count] = work.shares[each]
                 count += np.uint64(mirror.died[each] > epoch)
-        out = doubles_at(work.targets[work.labels[slot]], slots - now)
-        row = doubles_at(blocks[parts[part, OWNER]] + parts[part, OFFSET], slots - epoch)
-        work.bytes_by_owner[parts[part, OWNER]] += 8 * len(row)
-        _fold(mirror.rule, out, work.shares[slot], row, work.packed_labels, work.packed_shares)
+        work.covered[slot], target = 1, work.targets[work.labels[slot]]
+        if target:
+            work.bytes_by_owner[parts[part, OWNER]] += 8 * (slots - epoch)
+            row = blocks[parts[part, OWNER]] + parts[part, OFFSET]
+            if enqueue(folder, row, work.shares[slot], target):
+                flush(folder, work.packed_labels[: slots - time], work.packed_shares, slots - now)
+    flush(folder, work.packed_labels[: slots - time], work.packed_shares, slots - now)
     _walk_back(mirror, work, time, np.intp(0))
     fresh = 0
     for point in range(slots):
@@ -152,14 +142,16 @@ def _fold_parts(
 
 
 @kernel
-def _fold_points(mirror: _Mirror, work: _Work, points: Longs, rows: Doubles, upper: bool) -> None:
-    slots = len(mirror.died)
+def _fold_points(work: _Work, points: Longs, rows: Doubles, columns: int, upper: bool) -> None:
+    labels = work.labels[:-1]
     for k in range(len(points)):
-        out = doubles_at(work.targets[work.labels[points[k]]], slots)
-        share, start = work.shares[points[k]], points[k] + 1 if upper else 0
-        _fold(
-            mirror.rule, out, share, rows[k, start:slots], work.labels[start:], work.shares[start:]
-        )
+        point = points[k]
+        share, target, start = work.shares[point], work.targets[labels[point]], point + 1
+        if upper:
+            out, row = doubles_at(target, columns), rows[k, start:]
+            fold_alone(work.folder.rule, out, share, row, labels[start:], work.shares[start:])
+        elif enqueue(work.folder, np.intp(rows[k].ctypes.data), share, target) or k + 1 == len(points):
+            flush(work.folder, labels, work.shares, columns)
 
 
 @kernel
@@ -216,7 +208,7 @@ class Shard:
         self._mirror = _Mirror(rule, log, died, np.zeros(slots), lightness.copy())
         kinds = (np.int32, np.int64, np.int32, np.float64, np.int32, np.int32, np.float64, np.int64)
         self._work = _Work(
-            *(np.empty(slots + 1, kind) for kind in kinds), np.zeros(len(blocks), np.int64)
+            *(np.empty(slots + 1, kind) for kind in kinds), np.zeros(len(blocks), np.int64), new_folder(rule, slots)
         )
         self._rows = spread_rows(_GROUP, slots)
         self._source, self._rank, self._blocks = source, rank, blocks
@@ -260,7 +252,7 @@ class Shard:
         for start in range(0, count, _GROUP):
             points = fresh[start : start + _GROUP]
             self._source.rows(points, self._rows, upper)
-            _fold_points(mirror, work, points, self._rows, upper)
+            _fold_points(work, points, self._rows, self.columns, upper)
 
     def _scan_apart(self, batch: ApartBatch) -> Answer:
         queries = np.array_split(batch.queries, len(self._blocks))[self._rank]
