@@ -204,6 +204,7 @@ class _Server:
             self.block.place(0, layout.tile_bytes)
         member.report_own(self.block.path)
         mapped = [blocks.map_path(path) for path in member.next_order()]
+        mapped[member.rank] = self.block.bytes
         if central:
             part = Part(layout, mapped[0], lambda offset, size: None)
         else:

@@ -16,6 +16,9 @@ from numahac.runtime.cgroup import read_text
 from numahac.sizes import format_size
 
 
+_POPULATE_WRITE = 23
+
+
 def leave_cleanup_to_the_team() -> None:
     """Keep this process from starting a resource tracker. Only for processes of our own.
 
@@ -48,10 +51,6 @@ def create(name: str, size: int) -> mmap.mmap:
         os.close(descriptor)
 
 
-def _path_of(descriptor: int) -> str:
-    return f"/proc/{os.getpid()}/fd/{descriptor}"
-
-
 class SparseBlock:
     """A block whose owner places pages as it needs them. It has no name, so it cannot leak."""
 
@@ -63,11 +62,16 @@ class SparseBlock:
         else:
             self._descriptor = _create_file(name, size)
             unlink(name)
-        self.path = _path_of(self._descriptor)
+        self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
+        self._mapping = mmap.mmap(self._descriptor, size)
+        self.bytes = np.frombuffer(self._mapping, np.uint8)
 
     def place(self, offset: int, size: int) -> None:
         if size:
             _place(self._descriptor, offset, size)
+            start = offset - offset % mmap.PAGESIZE
+            with contextlib.suppress(OSError):  # before Linux 5.14, each page takes a fault instead
+                self._mapping.madvise(_POPULATE_WRITE, start, offset + size - start)
 
     def close(self) -> None:
         os.close(self._descriptor)

@@ -25,7 +25,7 @@ from numahac.simd import (
 )
 
 LANES = 32 if REGISTER_WORDS == 16 else 16
-ROWS = 4  # queries in flight
+ROWS = 6  # queries in flight
 SPAN = 256  # sketches bounded between two looks at the marks
 
 _WORDS, _FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(FLOAT32, LANES)
