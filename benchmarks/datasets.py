@@ -27,7 +27,7 @@ def generate(rows: int, columns: int) -> Doubles:
 
 
 def load(name: str, folder: Path | None) -> Doubles:
-    """Return a set as C-ordered float64. "NAME:k" is its first k rows; "RxC" is always generated."""
+    """Return a set as C-ordered float64. "NAME:k" is its first k rows; "RxC" is generated."""
     stem, _, prefix = name.partition(":")
     if stem not in SHAPES and stem.replace("x", "", 1).isdigit():
         return generate(*map(int, stem.split("x")))

@@ -28,7 +28,7 @@ def mst(X: Doubles, method: str, metric: str) -> Doubles:
 
 
 def blocked(X: Doubles, method: str, metric: str) -> Doubles:
-    """What an expert would write: float64 BLAS into a condensed array, then fastcluster in place."""
+    """An expert's way: float64 BLAS into a condensed array, then fastcluster in place."""
     n = len(X)
     if metric == "correlation":
         X = X - X.mean(axis=1, keepdims=True)

@@ -1,7 +1,8 @@
-"""Names for the array types in signatures."""
+"""Array types for signatures, and allocation with the cache in mind."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,17 @@ Longs = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Records = NDArray[Any]
+Record = Any  # one element of those, whose fields a kernel reads as attributes
+
+# Casts for kernels. `signed` keeps a helper to one compiled signature; an `unsigned` index needs no
+# test for a negative.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 def aligned_empty(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
     """Allocate an array that starts a cache line, so that no vector in it straddles two."""
-    buffer = np.empty(math.prod(shape) + 16, kind)
+    buffer: NDArray[Any] = np.empty(math.prod(shape) + 16, kind)
     return np.ndarray(shape, kind, buffer, -buffer.__array_interface__["data"][0] % 64)
 
 

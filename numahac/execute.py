@@ -18,7 +18,7 @@ from numahac.engines.space import Engine, Merges
 from numahac.footprint import has_centres
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, SINGLE, WARD
-from numahac.metrics.measure import measure_square, pack
+from numahac.metrics.measure import Chunk, measure_square, pack
 from numahac.metrics.probe import measuring_probe, stored_probe
 from numahac.metrics.stored import in_place, read_square
 from numahac.metrics.table import PRECOMPUTED
@@ -43,7 +43,7 @@ class Stopwatch:
 
 
 class _Run:
-    """`numahac.parallel` is imported only for a team: it needs POSIX IPC, which some systems lack."""
+    """Imports `numahac.parallel` only for a team: it needs POSIX IPC, which some systems lack."""
 
     def __init__(self, job: Job, plan: Plan, watch: Stopwatch) -> None:
         self.job, self.plan, self.watch = job, plan, watch
@@ -105,9 +105,9 @@ class _Run:
         is_small = self.plan.engine == "matrix" and slots <= small.MOST_POINTS
         if is_small and not team:
             self.own_pairs = slots * (slots - 1) // 2
-            if given:
-                return self._merge_small(read_square(in_place(job.values, slots, magnifier)), False)
-            return self._merge_small(measure_square(job.metric, source), squared)
+            if isinstance(source, Chunk):
+                return self._merge_small(measure_square(job.metric, source), squared)
+            return self._merge_small(read_square(in_place(source, slots, magnifier)), False)
         layout = Layout(job.rule, job.metric, job.sizes, magnifier, *details.footprint[1:])
         scanner: pairwise.Scanner
         if team:

@@ -56,6 +56,8 @@ def check_job(
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
     array = _as_numbers(y, "y")
+    if not array.size:
+        raise ValueError(f"y is empty: its shape is {array.shape}")
     given = measure is PRECOMPUTED or array.ndim == 1  # as in SciPy, the metric is then ignored
     if not given and rule in GEOMETRIC and not measure.rooted:
         cosine = "; for cosine, normalise the rows and use that" if measure.name == "cosine" else ""
@@ -139,15 +141,13 @@ def _objects_as_numbers(cells: np.ndarray[Any, Any], name: str) -> Doubles:
 def _count_rows(array: np.ndarray[Any, Any]) -> int:
     if array.ndim != 2:
         raise ValueError(f"y must have one row for each point, not shape {array.shape}")
-    if not array.size:
-        raise ValueError(f"y is empty: its shape is {array.shape}")
     return len(array)
 
 
 def _as_floats(array: np.ndarray[Any, Any]) -> Singles | Doubles:
     """Return `array` itself if kernels can read it, and else the smallest lossless copy."""
     kind = np.float32 if array.itemsize <= (4 if array.dtype.kind == "f" else 2) else np.float64
-    values = np.ascontiguousarray(array, kind)
+    values: Any = np.ascontiguousarray(array, kind)
     return values if values.flags.aligned else values.copy()
 
 

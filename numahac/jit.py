@@ -58,7 +58,7 @@ def vectorized(function: Function) -> Function:
 
 
 class ByClass:
-    """A compiled function with one implementation for each NamedTuple class of its first argument."""
+    """A compiled function whose implementation follows its first argument's NamedTuple class."""
 
     def __init__(self) -> None:
         self._implementations: dict[type, Any] = {}
@@ -76,7 +76,10 @@ class ByClass:
         """Register a helper as the implementation for `kind`."""
 
         def register(compiled: Function) -> Function:
-            self._implementations[kind] = lambda *arguments: compiled(*arguments)
+            def forward(*arguments: Any) -> Any:
+                return compiled(*arguments)
+
+            self._implementations[kind] = forward
             return compiled
 
         return register

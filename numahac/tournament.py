@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Longs
+from numahac.arrays import Doubles, Longs, unsigned
 from numahac.jit import inlined
 from numahac.simd import highest_bit
 
@@ -44,8 +44,8 @@ def key_of(queue: Tournament, slot: int) -> float:
 @inlined
 def set_key(queue: Tournament, slot: int, key: float) -> None:
     keys, winners = queue
-    one = np.uint64(1)
-    node = np.uint64(len(keys) // 2 + slot)
+    one = unsigned(1)
+    node = unsigned(len(keys) // 2 + slot)
     keys[node], winners[node] = key, slot
     while node > one:
         rival_key, rival = keys[node ^ one], winners[node ^ one]

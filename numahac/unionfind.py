@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from numahac.arrays import Ints
+from numahac.arrays import Ints, signed
 from numahac.jit import inlined
 
 
@@ -14,4 +14,4 @@ def find(parents: Ints, node: int) -> int:
         parents[root] = parents[np.uint32(parents[root])]
         root = np.uint32(parents[root])
     parents[np.uint32(node)] = root
-    return np.intp(root)
+    return signed(root)

@@ -9,6 +9,10 @@ from numahac.engines.pairwise import small
 from numahac.runtime.machine import allowed_cpus
 
 
+def pytest_addoption(parser):
+    parser.addoption("--numa-guest", action="store_true", help="run the tests that boot QEMU")
+
+
 def _traces():
     children = {child.pid for child in psutil.Process().children(recursive=True)}
     names = {path.name for path in Path("/dev/shm").glob("*numahac*")}

@@ -47,11 +47,15 @@ def test_heights(y, method, metric, heights, engine):
         ([-2e-16, 0.5, 0.5], "average", [0, 0.5]),
         ([1e300, 5e300, 4e300], "ward", [1e300, 27**0.5 * 1e300]),
         ([1e-300, 5e-300, 4e-300], "centroid", [1e-300, 4.5e-300]),
-        ([], "single", []),
+        ([[0]], "single", []),
     ],
 )
 def test_heights_of_given_distances(y, method, heights):
     np.testing.assert_allclose(numahac.linkage(y, method, "precomputed")[:, 2], heights, rtol=1e-12)
+
+
+def test_among_few_points_a_tie_falls_to_the_first():
+    assert numahac.linkage(pts(4, 4, 5, 6), "complete")[:, :2].tolist() == [[0, 1], [2, 4], [3, 5]]
 
 
 def test_either_side_of_a_tie_will_do():

@@ -91,6 +91,7 @@ THREE = [[0], [1], [5]]
         (None, {}, TypeError, "NoneType"),
         ("data.csv", {}, TypeError, "not a str"),
         (np.zeros((0, 3)), {}, ValueError, "empty"),
+        ([], {}, ValueError, "empty"),
         (np.zeros((3, 0)), {}, ValueError, "empty"),
         (np.zeros((2, 2, 2)), {}, ValueError, r"shape \(2, 2, 2\)"),
         (np.broadcast_to(0.0, (2**30, 1)), {}, ValueError, "the limit is"),

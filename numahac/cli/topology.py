@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -76,7 +77,8 @@ def _describe(machine: Machine, topology: Topology) -> Iterable[str]:
 
 
 def _describe_placement(member: "Placement") -> str:
-    pages = ", ".join(f"{count} pages on node {node}" for node, count in member.pages.items())
+    counts = Counter(member.pages) + Counter(member.matrix_pages)
+    pages = ", ".join(f"{count} pages on node {node}" for node, count in counts.items())
     verdict = "local" if member.is_local else f"NOT all on node {member.node}"
     found = f"{pages}: {verdict}" if pages else "this kernel does not report page placement"
     return f"Process {member.pid:<6} region {member.region}, CPU {_ranges(member.cpus)}: {found}"

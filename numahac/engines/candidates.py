@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Ints, Longs, Records, record
+from numahac.arrays import Ints, Longs, Record, Records, record, unsigned
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import WARD, merged_distance
 from numahac.simd import prefetch
@@ -100,9 +100,9 @@ def expect_list(lists: Lists, x: int) -> None:
 
 
 @inlined
-def front(lists: Lists, x: int) -> Records:
+def front(lists: Lists, x: int) -> Record:
     """Return the nearest entry of a list that has one."""
-    return lists.entries[np.uint64(lists.heads[x].start + lists.heads[x].count - 1)]
+    return lists.entries[unsigned(lists.heads[x].start + lists.heads[x].count - 1)]
 
 
 @inlined
@@ -112,12 +112,12 @@ def nearest_bound(lists: Lists, x: int) -> float:
 
 
 @inlined
-def is_current(lists: Lists, entry: Records) -> bool:
+def is_current(lists: Lists, entry: Record) -> bool:
     return entry.stamp >= lists.changed[np.uint32(entry.slot)]
 
 
 @inlined
-def is_exact(entry: Records) -> bool:
+def is_exact(entry: Record) -> bool:
     return entry.stamp & 1 == 1
 
 
@@ -146,17 +146,17 @@ def inherited(
 
 
 @inlined
-def put(entry: Records, slot: int, bound: float, when: int) -> None:
+def put(entry: Record, slot: int, bound: float, when: int) -> None:
     entry.slot, entry.bound, entry.stamp = slot, bound, when
 
 
 @inlined
-def _copy(target: Records, source: Records) -> None:
+def _copy(target: Record, source: Record) -> None:
     put(target, source.slot, source.bound, source.stamp)
 
 
 @inlined
-def _follows(entry: Records, slot: int, bound: float) -> bool:
+def _follows(entry: Record, slot: int, bound: float) -> bool:
     return entry.bound > bound or (entry.bound == bound and entry.slot > slot)
 
 

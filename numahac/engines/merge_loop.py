@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs
+from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.engines.candidates import (
     MERGES,
     TIE,
@@ -51,7 +51,7 @@ def _requeue(lists: Lists, loop: _Loop, x: int, key: float) -> None:
 
 @inlined
 def _merge(space: Any, lists: Lists, loop: _Loop, x: int, lowest: float) -> None:
-    kept, gone, height = x, np.intp(front(lists, x).slot), front(lists, x).bound
+    kept, gone, height = x, signed(front(lists, x).slot), front(lists, x).bound
     if size_of(space, gone) > size_of(space, kept):
         kept, gone = gone, kept
     step = lists.tally[MERGES]
@@ -76,7 +76,7 @@ def _has_exact_front(lists: Lists, x: int, limit: float) -> bool:
 def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -> int:
     """Requeue the clusters just `scanned`, and merge. Return the number of new queries."""
     for slot in scanned:
-        set_key(loop.queue, np.intp(slot), nearest_bound(lists, np.intp(slot)))
+        set_key(loop.queue, signed(slot), nearest_bound(lists, signed(slot)))
     queries = held = 0
     while lists.tally[MERGES] < len(loop.heights):
         x, key = top(loop.queue)
@@ -85,7 +85,7 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
         merging = not (must_scan(space) or (queries and inverts(space.rule)))
         settle(space, lists, x, key * TIE if merging else -1.0)
         ready = merging and _has_exact_front(lists, x, key * TIE)
-        if ready and (not queries or key_of(loop.queue, np.intp(front(lists, x).slot)) < math.inf):
+        if ready and (not queries or key_of(loop.queue, signed(front(lists, x).slot)) < math.inf):
             _merge(space, lists, loop, x, key)
         elif not ready and nearest_bound(lists, x) > key:
             _requeue(lists, loop, x, nearest_bound(lists, x))
@@ -100,7 +100,7 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
                 loop.held[held], loop.held_keys[held] = x, key
                 held += 1
     for index in range(held):
-        set_key(loop.queue, np.intp(loop.held[index]), loop.held_keys[index])
+        set_key(loop.queue, signed(loop.held[index]), loop.held_keys[index])
     return queries
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, Records, record
+from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
 from numahac.engines.candidates import TIE, Lists, front, is_exact
 from numahac.engines.space import Engine, Merges, settle
 from numahac.jit import inlined, kernel
@@ -57,14 +57,14 @@ def _grow(space: Any, lists: Lists, forest: _Forest, edges: int) -> tuple[int, i
     groups, components = forest.groups, forest.components
     for x in range(len(groups)):
         components[groups[x]].needy += _is_needy(lists, forest, x)
-    before, neediest = edges, np.intp(groups[0])
+    before, neediest = edges, signed(groups[0])
     for x in range(len(groups)):
         best = components[x]
         if best.needy > components[neediest].needy:
             neediest = x
         if groups[x] != x or best.needy:
             continue
-        a, b = find(forest.parents, np.intp(best.inner)), find(forest.parents, np.intp(best.outer))
+        a, b = find(forest.parents, signed(best.inner)), find(forest.parents, signed(best.outer))
         if a != b:  # a cycle of chosen edges is all ties, so any one may be left out
             forest.parents[max(a, b)] = min(a, b)
             forest.pairs[edges, 0], forest.pairs[edges, 1] = best.inner, best.outer

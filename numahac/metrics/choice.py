@@ -33,7 +33,7 @@ def look_up(metric: MetricLike, parameters: Mapping[str, Any] | None) -> Metric:
     found = METRICS[key.lower()]
     if found.name == "minkowski" and set(given) <= {"p"}:
         power = given.get("p", 2)
-        if np.isscalar(power) and power in _MINKOWSKI:
+        if isinstance(power, int | float) and power in _MINKOWSKI:
             return METRICS[_MINKOWSKI[power]]
     if not given:
         return found

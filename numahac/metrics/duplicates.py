@@ -1,7 +1,7 @@
 """Find the distinct rows, and give each a slot.
 
 Slots follow a hash of the row. That order is as good as random, which keeps scans fast and shards
-even whatever order the rows came in.
+even whatever order the rows came in. A few rows keep their order, so that ties fall to the first.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,9 @@ from numahac.metrics.points import Points, read_row
 from numahac.simd import as_long
 
 _ODD_A, _ODD_B = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+
+
+_MOST_KEPT_IN_ORDER = 1024
 
 
 class Distinct(NamedTuple):
@@ -50,6 +53,15 @@ def _group(points: Points, hashes: Longs, order: Longs, pair: Doubles, distinct:
             distinct.rows[count] = row
             count += 1
         distinct.slots[row] = count - 1
+    if count <= _MOST_KEPT_IN_ORDER:
+        for row in range(len(order)):
+            order[row] = distinct.rows[distinct.slots[row]]
+        count = 0
+        for row in range(len(order)):
+            distinct.slots[row] = count if order[row] == row else distinct.slots[order[row]]
+            if order[row] == row:
+                distinct.rows[count] = row
+                count += 1
     return count
 
 

@@ -1,7 +1,7 @@
 """The user's rows, read in float64 in the form that a metric needs, without a converted copy.
 
-For a tuned metric, rows are read magnified by a power of two, up to `2**MAGNITUDE`: squares then neither overflow nor
-underflow, and no digit changes.
+For a tuned metric, rows are read magnified by a power of two, up to `2**MAGNITUDE`: squares then
+neither overflow nor underflow, and no digit changes.
 """
 
 import math
@@ -131,7 +131,7 @@ def _describe_bad_row(values: Singles | Doubles, row: int, metric: Metric) -> st
     if len(columns):
         return f"row {row} holds {values[columns[0]]} in column {columns[0]}; values must be finite"
     cause = "all zeros" if metric.form == UNIT else "constant"
-    return f"row {row} is {cause}, so its {metric.name} distance to other rows is undefined"
+    return f"row {row} is {cause}, so its {metric.name} distances are undefined"
 
 
 def _check_range(rows: Singles | Doubles, exponent: int, largest: float) -> None:

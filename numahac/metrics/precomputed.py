@@ -13,7 +13,7 @@ _SIDE = 256
 
 
 def count_points(shape: tuple[int, ...]) -> int:
-    if len(shape) == 2 and shape[0] == shape[1] > 0:
+    if len(shape) == 2 and shape[0] == shape[1]:
         return shape[0]
     if len(shape) != 1:
         raise ValueError(f"a distance matrix must be square or condensed, not of shape {shape}")

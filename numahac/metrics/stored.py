@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Longs, Singles, spread_rows
+from numahac.arrays import Doubles, Longs, Singles, spread_rows, unsigned
 from numahac.jit import helper, inlined, kernel
 from numahac.simd import doubles_at, prefetch_address, singles_at
 
@@ -58,7 +58,7 @@ class Grid(NamedTuple):
     def band(self, index: int) -> range:
         return range(index * self.side, min((index + 1) * self.side, self.points))
 
-    def offset(self, row: int | Longs, column: int | Longs) -> int | Longs:
+    def offset(self, row: Any, column: Any) -> Any:
         """Return where a tile lies in a block. Every block has room for all; few are placed."""
         return (row * (2 * self.bands - row - 1) // 2 + column) * self.tile_bytes
 
@@ -105,8 +105,8 @@ def read_at(stored: Stored, address: int) -> float:
 
 @inlined
 def locate(stored: Stored, i: int, j: int) -> int:
-    band = stored.band_starts[np.uint64(i >> stored.shift), np.uint64(j >> stored.shift)]
-    return stored.row_starts[np.uint64(i)] + band + j * stored.item
+    band = stored.band_starts[unsigned(i >> stored.shift), unsigned(j >> stored.shift)]
+    return stored.row_starts[unsigned(i)] + band + j * stored.item
 
 
 @helper
@@ -147,7 +147,7 @@ def gather_rows(stored: Stored, points: Longs, upper: bool, offsets: Longs, out:
         if i & ((1 << stored.shift) - 1) == 0:
             for k in range(first, len(points)):
                 offsets[k] = locate(stored, i, points[k]) - start
-        for k in range(np.uint64(first), np.uint64(len(points))):
+        for k in range(unsigned(first), unsigned(len(points))):
             prefetch_address(coming + offsets[k])
             out[k, i] = read_at(stored, start + offsets[k])
     for k in range(len(points)):

@@ -1,7 +1,8 @@
 """Exact distances between two sets of rows, for the tuned metrics.
 
-Points are packed `LANES` to a panel: [panel, column, lane]. A lane holds one pair and runs over the columns in order, so a distance has the same bits in a tile
-of any shape. Differences are taken directly: close points far from the origin lose nothing.
+Points are packed `LANES` to a panel: [panel, column, lane]. A lane holds one pair and runs over the
+columns in order, so a distance has the same bits in a tile of any shape. Differences are taken
+directly: close points far from the origin lose nothing.
 """
 
 from typing import Any
@@ -40,7 +41,7 @@ def _fold_tile(
     at: Any,
     one: Any,
 ) -> Any:
-    """Measure `_ROWS` lanes of panel `left` against panel `right`, into `out` from flat index `at`."""
+    """Measure `_ROWS` lanes of panel `left` against panel `right`, into `out.flat` from `at`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         (left_data, (columns, _)), (right_data, _), (out_data, (_, width)) = (

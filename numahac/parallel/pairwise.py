@@ -91,7 +91,9 @@ class TeamScanner:
         team.order(_serve, _Brief(cloudpickle.dumps(layout), path, setting, len(chunks), file))
         team.broadcast(paths := team.gather_each())
         self._blocks = [blocks.map_path(path) for path in paths]
-        self.stored = None if chunks else in_place(source, grid.points, layout.magnifier)
+        self.stored = (
+            None if isinstance(source, Chunk) else in_place(source, grid.points, layout.magnifier)
+        )
         if chunks and setting.both_ways:
             team.port.run(bidirectional.feed(team.ends, chunks))
         elif not file:

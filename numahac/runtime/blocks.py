@@ -15,7 +15,6 @@ from numahac.arrays import Bytes
 from numahac.runtime.cgroup import read_text
 from numahac.sizes import format_size
 
-
 _POPULATE_WRITE = 23
 
 

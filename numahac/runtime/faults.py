@@ -35,7 +35,7 @@ def send(pipe: int, fault: Exception) -> None:
 def receive(pipe: int) -> Exception | None:
     """Return the first fault sent, if any. The pipe must not block."""
     try:
-        return pickle.loads(os.read(pipe, _PIPE_BYTES))  # type: ignore[no-any-return]
+        return pickle.loads(os.read(pipe, _PIPE_BYTES))
     except (BlockingIOError, EOFError):
         return None
 

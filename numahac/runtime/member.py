@@ -68,7 +68,8 @@ class Member:
 def run_region(brief: dict[str, Any]) -> NoReturn:
     wiring = Wiring(Topology.from_json(brief["topology"]), brief["secret"])
     rank, *workers = wiring.regions[brief["region"]]
-    parent, children = brief["caller"], {}
+    parent = brief["caller"]
+    children: dict[int, int] = {}  # the rank of each worker's pid
 
     def watch() -> None:
         if os.getppid() != parent:

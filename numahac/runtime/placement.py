@@ -9,6 +9,8 @@ from numahac.runtime.member import Member
 from numahac.runtime.team import Team
 from numahac.runtime.topology import Topology
 
+_TRIAL_BYTES = 1 << 20
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -17,16 +19,22 @@ class Placement:
     node: int  # the one that the topology asked for
     cpus: tuple[int, ...]
     pages: dict[int, int]  # of its block, by node; empty if the kernel does not say
+    matrix_pages: dict[int, int]  # of a trial block, made as those of a stored matrix are
 
     @property
     def is_local(self) -> bool:
-        return set(self.pages) <= {self.node}
+        return {*self.pages, *self.matrix_pages} <= {self.node}
 
 
 def _report_placement(member: Member) -> None:
     node = member.wiring.topology.regions[member.region].node
-    pages = blocks.pages_by_node(member.wiring.name(member.rank))
-    member.report_own(Placement(os.getpid(), member.region, node, allowed_cpus(), pages))
+    name = member.wiring.name(member.rank)
+    trial = blocks.SparseBlock(f"{name}-trial", _TRIAL_BYTES, in_memfd=False)
+    trial.place(0, _TRIAL_BYTES)
+    trial.bytes[:] = 1
+    pages = map(blocks.pages_by_node, (name, f"{name}-trial"))
+    trial.close()
+    member.report_own(Placement(os.getpid(), member.region, node, allowed_cpus(), *pages))
 
 
 def survey(topology: Topology) -> list[Placement]:

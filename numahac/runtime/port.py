@@ -20,7 +20,7 @@ from numahac.runtime.bell import Bell
 from numahac.runtime.ring import Ring, pull, push
 
 Value = TypeVar("Value")
-# A protocol's code. It yields each condition that it waits for, so that a test can be its scheduler.
+# A protocol's code. It yields each condition that it waits for, so a test can be its scheduler.
 Steps = Generator[Callable[[], bool], None, Value]
 
 _LENGTH_BYTES = 8
@@ -32,7 +32,7 @@ _CROWDED_SECONDS = 50e-6  # a yield this slow let another process run
 def _reduce_array(array: np.ndarray[Any, Any]) -> Any:
     """Describe a plain array in a third of the time that numpy's own pickling takes."""
     if array.dtype.kind in "iuf" and array.flags.c_contiguous:
-        return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array))
+        return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array.data))
     return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
 
 

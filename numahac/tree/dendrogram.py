@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs
+from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
 
@@ -22,7 +22,7 @@ def _join(matrix: Doubles, parents: Ints, step: int, a: int, b: int, height: flo
 def _label(
     pairs: Longs, heights: Doubles, rows: Longs, slots: Longs, parents: Ints, matrix: Doubles
 ) -> None:
-    step = np.intp(0)
+    step = signed(0)
     for row in range(len(slots)):
         if rows[slots[row]] != row:
             _join(matrix, parents, step, rows[slots[row]], row, 0.0)

@@ -54,7 +54,9 @@ def test_check_finds_each_block_on_its_node(capsys, tmp_path, layout):
 
 
 def test_check_fails_on_a_remote_page(capsys, monkeypatch):
-    remote = placement.Placement(pid=1, region=0, node=0, cpus=(0,), pages={0: 9, 1: 1})
+    remote = placement.Placement(
+        pid=1, region=0, node=0, cpus=(0,), pages={0: 9}, matrix_pages={1: 1}
+    )
     monkeypatch.setattr(placement, "survey", lambda topology: [remote])
     assert main(["topology", "--check"]) == 1
     assert "NOT all on node 0" in capsys.readouterr().out

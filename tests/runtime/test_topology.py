@@ -30,9 +30,10 @@ def four_nodes():
     position = [0, 2, 1, 3]
     files = {f"{NODES}/online": "0-3"}
     for node in range(4):
+        first = 2 * node
         distances = (10 + 10 * abs(position[node] - other) for other in position)
         files |= {
-            f"{NODES}/node{node}/cpulist": f"{2 * node}-{2 * node + 1},{2 * node + 8}-{2 * node + 9}",
+            f"{NODES}/node{node}/cpulist": f"{first}-{first + 1},{first + 8}-{first + 9}",
             f"{NODES}/node{node}/meminfo": f"Node {node} MemTotal:   1048576 kB",
             f"{NODES}/node{node}/distance": " ".join(map(str, distances)),
         }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, Records, Shorts, record
+from numahac.arrays import Doubles, Ints, Longs, Records, Shorts, record, signed
 from numahac.engines.centres import sketches as sk
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import AVERAGE, WEIGHTED, lightness, shares
@@ -92,7 +92,7 @@ def _plant(centres: Centres, rows: Longs, sizes: Doubles, sample: Doubles) -> No
 def _redraw(centres: Centres, slot: int) -> None:
     cluster, centre = centres.clusters[slot], centres.scratch[0]
     cluster.lightness = lightness(centres.rule, cluster.size)
-    read_row(centres.points, np.intp(cluster.anchor), centre)
+    read_row(centres.points, signed(cluster.anchor), centre)
     offset, origin = centres.offsets[cluster.offset], centres.scratch[2]
     for k in range(len(centre)):
         centre[k] = (centre[k] - origin[k] + offset[k]) * _ZOOM
@@ -105,8 +105,8 @@ def _gap(centres: Centres, x: int, y: int) -> float:
     """Leave the vector from x to y in the first scratch row, and return its squared length."""
     first, second = centres.clusters[x], centres.clusters[y]
     step, start = centres.scratch[0], centres.scratch[1]
-    read_row(centres.points, np.intp(second.anchor), step)
-    read_row(centres.points, np.intp(first.anchor), start)
+    read_row(centres.points, signed(second.anchor), step)
+    read_row(centres.points, signed(first.anchor), start)
     to, away = centres.offsets[second.offset], centres.offsets[first.offset]
     for k in range(len(step)):
         step[k] = (step[k] - start[k]) + (to[k] - away[k])

@@ -4,9 +4,7 @@ Under centroid and median a new cluster may undercut other floors. It is then *y
 directly with each later new cluster, until a scan publishes it to the lists of all that it passes.
 """
 
-import numpy as np
-
-from numahac.arrays import Ints, Longs
+from numahac.arrays import Ints, Longs, signed
 from numahac.engines.candidates import MERGES, Lists
 from numahac.engines.centres import sketches as sk
 from numahac.engines.centres.clusters import MOST_YOUNG, YOUNG, Centres
@@ -53,7 +51,7 @@ def ask(centres: Centres, lists: Lists, queries: Ints, most_open: int) -> tuple[
     """Make sketches into queries, until `most_open` are exact or published. Return both counts."""
     opened = 0
     for index in range(len(queries)):
-        x = np.intp(queries[index])
+        x = signed(queries[index])
         exact = wants_exact_scan(lists, x)
         if exact or centres.sketches[x, sk.PUBLISH]:
             if opened == most_open:

@@ -7,9 +7,7 @@ the cluster gets a ceiling, and its next scan reports everything below for exact
 
 import math
 
-import numpy as np
-
-from numahac.arrays import Ints, Longs
+from numahac.arrays import Ints, Longs, signed, unsigned
 from numahac.engines import space
 from numahac.engines.candidates import (
     LONG,
@@ -83,10 +81,10 @@ def _foresee(centres: Centres, lists: Lists, x: int) -> None:
     """Start fetching what the out-of-date entries at the front of x's list will need."""
     head = lists.heads[x]
     for index in range(head.start + head.count - 1, head.start - 1, -1):
-        entry = lists.entries[np.uint64(index)]
+        entry = lists.entries[unsigned(index)]
         if is_current(lists, entry):
             break
-        expect(centres, find(lists.parents, np.intp(entry.slot)), True)
+        expect(centres, find(lists.parents, signed(entry.slot)), True)
 
 
 @space.settle.of(Centres)
@@ -101,7 +99,7 @@ def _settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
         if current and (is_exact(entry) or entry.bound > exact_up_to):
             return
         head.count -= 1
-        y = find(lists.parents, np.intp(entry.slot))
+        y = find(lists.parents, signed(entry.slot))
         if y != x:
             bound = entry.bound if current else sketch_bound(centres, x, y)
             _offer_bound(centres, lists, x, y, bound, current)
@@ -137,7 +135,7 @@ def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
 def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: Ints) -> None:
     """Take in the answer to a scan of the slots in `queries`."""
     for index in range(len(queries)):
-        x = np.intp(queries[index])
+        x = signed(queries[index])
         head = lists.heads[x]
         head.exact = wants_exact_scan(lists, x)
         if head.exact:
@@ -146,11 +144,11 @@ def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: 
         else:
             _fill(centres, lists, x, nearest[index])
     for hit in range(len(hits)):
-        coming = np.intp(hits[min(hit + _AHEAD, len(hits) - 1), 0])
+        coming = signed(hits[min(hit + _AHEAD, len(hits) - 1), 0])
         expect_list(lists, coming)
         expect(centres, coming, False)
-        x, y = np.intp(hits[hit, 0]), np.intp(hits[hit, 1])
-        bound = key_bound(np.int64(hits[hit, 2]) << 32) * BOUND_UNIT
+        x, y = signed(hits[hit, 0]), signed(hits[hit, 1])
+        bound = key_bound(signed(hits[hit, 2]) << 32) * BOUND_UNIT
         _offer_bound(centres, lists, x, y, bound, lists.heads[x].exact)
     for x in queries:
         lists.heads[x].exact = False
@@ -177,7 +175,7 @@ def _greet_young(centres: Centres, lists: Lists, newest: int) -> None:
     count = 0
     for x in centres.young[: centres.tally[YOUNG]]:
         if x != newest and lists.parents[x] == x:
-            _introduce(centres, lists, newest, np.intp(x))
+            _introduce(centres, lists, newest, signed(x))
             centres.young[count] = x
             count += 1
     centres.young[count], centres.tally[YOUNG] = newest, count + 1
@@ -192,7 +190,7 @@ def _unite(
     grown, other = lists.heads[kept], lists.heads[gone]
     taken = lists.entries[other.start : other.start + other.count]
     for index in range(len(taken)):
-        expect(centres, find(lists.parents, np.intp(taken[index].slot)), True)
+        expect(centres, find(lists.parents, signed(taken[index].slot)), True)
     sizes = (centres.clusters[kept].size, centres.clusters[gone].size, centres.least_size)
     beyond = max(other.floor, lowest)
     grown.floor = inherited(centres.rule, max(grown.floor, lowest), beyond, height, sizes)
@@ -205,7 +203,7 @@ def _unite(
     record_merge(lists, kept, gone)
     grown.meals += 1
     for index in range(len(taken) - 1, -1, -1):
-        y = find(lists.parents, np.intp(taken[index].slot))
+        y = find(lists.parents, signed(taken[index].slot))
         if y != kept:
             _introduce(centres, lists, kept, y)
     clear(lists, gone, math.inf, False)

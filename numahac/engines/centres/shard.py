@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Ints, Longs, Singles, aligned_empty
+from numahac.arrays import Ints, Longs, Singles, aligned_empty, signed, unsigned
 from numahac.engines.centres.sketches import (
     CEILING,
     FLOOR,
@@ -76,13 +76,13 @@ def key_slot(key: int) -> int:
 @inlined
 def _limit_of(nearest: Longs, row: int) -> float:
     """Return a limit under which a tile marks every pair that could enter the row."""
-    return as_float(nearest[row, np.uint64(nearest.shape[1] - 1)] >> 32) * np.float32(GROW)
+    return as_float(nearest[row, unsigned(nearest.shape[1] - 1)] >> 32) * np.float32(GROW)
 
 
 @inlined
 def _place(column: int) -> tuple[int, int]:
     """Return a column's tile and lane. Unsigned, they index with no test for a negative."""
-    return np.uint64(column) // np.uint64(LANES), np.uint64(column) % np.uint64(LANES)
+    return unsigned(column) // unsigned(LANES), unsigned(column) % unsigned(LANES)
 
 
 @inlined
@@ -108,7 +108,7 @@ def _update(panel: _Panel, count: int, rows: Ints, adopt: bool) -> int:
             for word in range(rows.shape[1]):
                 tiles[tile, word, lane] = rows[row, word]
             if adopt:
-                tiles[tile, FLOOR, lane] = as_word(_limit_of(panel.nearest, np.uint64(column)))
+                tiles[tile, FLOOR, lane] = as_word(_limit_of(panel.nearest, unsigned(column)))
             continue
         count -= 1  # the last column fills the hole
         for word in range(tiles.shape[1]):
@@ -134,23 +134,23 @@ def _harvest(panel: _Panel, sweep: _Sweep, first: int, start: int, found: int) -
     for word in range(ROWS * SPAN // 64):
         busy |= (panel.marks[word] != 0) << word
     while busy:
-        word = np.uint64(lowest_bit(busy))
+        word = unsigned(lowest_bit(busy))
         busy &= busy - 1
         marks, panel.marks[word] = panel.marks[word], 0
-        query = np.uint64(first) + word // np.uint64(SPAN // 64)
-        if query >= np.uint64(len(queries)):
+        query = unsigned(first) + word // unsigned(SPAN // 64)
+        if query >= unsigned(len(queries)):
             continue
         own, ceiling = queries[query, SLOT], as_float(queries[query, CEILING])
         lightness = as_float(queries[query, LIGHTNESS])
         while marks:
-            place = word * np.uint64(64) + np.uint64(lowest_bit(marks))
+            place = word * unsigned(64) + unsigned(lowest_bit(marks))
             marks &= marks - 1
-            column = np.uint64(start) + place % np.uint64(SPAN)
+            column = unsigned(start) + place % unsigned(SPAN)
             tile, lane = _place(column)
             other = tiles[tile, SLOT, lane]
             bound = panel.bounds[place] / (lightness + as_float(tiles[tile, LIGHTNESS, lane]))
             bound = max(bound, np.float32(NEGLIGIBLE))
-            bits = np.int64(as_word(bound))
+            bits = signed(as_word(bound))
             if first_pass:  # both sides take the pair: a test would cost more than it saves
                 if other > own:
                     insert_sorted(sweep.nearest, query, bits << 32 | other)
@@ -185,7 +185,7 @@ def _sweep(panel: _Panel, count: int, sweep: _Sweep) -> tuple[int, int]:
     pairs = count * len(queries)
     for query in range(len(queries)):
         ceiling = as_float(queries[query, CEILING])
-        sweep.limits[query] = ceiling if ceiling > 0 else _limit_of(sweep.nearest, np.uint64(query))
+        sweep.limits[query] = ceiling if ceiling > 0 else _limit_of(sweep.nearest, unsigned(query))
         if first_pass:
             pairs -= _columns_up_to(tiles, count, queries[query, SLOT])
             column = panel.columns[queries[query, SLOT]]
@@ -196,7 +196,7 @@ def _sweep(panel: _Panel, count: int, sweep: _Sweep) -> tuple[int, int]:
     begin = _columns_up_to(tiles, count, queries[0, SLOT]) // LANES if first_pass else 0
     end = (count + LANES - 1) // LANES
     most = max(1, min(SPAN // LANES, _CACHED_BYTES // (4 * LANES * tiles.shape[1])))
-    found, span = np.intp(0), 1
+    found, span = signed(0), 1
     while begin < end:
         stop = min(end, begin + span)
         for first in range(0, len(queries), ROWS):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Ints, Longs, Records, record
+from numahac.arrays import Ints, Longs, Record, Records, record, signed
 from numahac.engines.candidates import MERGES, Lists
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
@@ -64,7 +64,7 @@ def _find_place(cache: Cache, start: int, row_bytes: int, now: int) -> int:
 
 
 @inlined
-def _describe(place: Records, out: Longs) -> None:
+def _describe(place: Record, out: Longs) -> None:
     out[SLOT], out[OWNER], out[OFFSET], out[EPOCH] = (
         place.slot,
         place.owner,
@@ -75,13 +75,13 @@ def _describe(place: Records, out: Longs) -> None:
 
 @kernel
 def assign(cache: Cache, lists: Lists, clusters: Records, queries: Ints, table: Longs) -> int:
-    """Put in `table` a place for each query's row, then the kept rows of their parts. Count those."""
+    """List in `table` a place for each query's row, then their parts' kept rows. Count those."""
     now, places = lists.tally[MERGES], cache.places
     cache.tally[2] += 1
     for place in places[: cache.tally[0]]:
         if place.slot == _SPENT:
             place.slot = _FREE
-    start = np.intp(0)
+    start = signed(0)
     for row in range(len(queries)):
         index = _find_place(cache, start, 8 * (len(clusters) - now), now)
         start = max(start, index + 1)
@@ -95,7 +95,7 @@ def assign(cache: Cache, lists: Lists, clusters: Records, queries: Ints, table: 
             continue
         if place.epoch < 0:
             place.epoch = now
-        elif cache.wanted[find(lists.parents, np.intp(place.slot))] == cache.tally[2]:
+        elif cache.wanted[find(lists.parents, signed(place.slot))] == cache.tally[2]:
             _describe(place, table[len(queries) + count])
             place.slot = _SPENT
             count += 1

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, Records, record
+from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
 from numahac.engines import space
 from numahac.engines.candidates import (
     MERGES,
@@ -88,7 +88,7 @@ def new_pairwise(probe: Probe, rule: int, sizes: Doubles) -> Pairwise:
 
 @inlined
 def _pairs(state: Pairwise, x: int, y: int) -> int:
-    return np.int64(state.clusters[x].members) * state.clusters[y].members
+    return signed(state.clusters[x].members) * state.clusters[y].members
 
 
 @inlined
@@ -133,7 +133,7 @@ def _known(lists: Lists, x: int, y: int) -> tuple[float, bool, bool]:
         entry = lists.entries[index]
         if entry.slot == y and is_current(lists, entry):
             return entry.bound, True, is_exact(entry)
-        if find(lists.parents, np.intp(entry.slot)) == y:
+        if find(lists.parents, signed(entry.slot)) == y:
             bound = min(bound, entry.bound)
     return bound, False, False
 
@@ -148,7 +148,7 @@ def _settle(state: Pairwise, lists: Lists, x: int, exact_up_to: float) -> None:
         if current and (is_exact(entry) or bound > exact_up_to):
             return
         head.count -= 1
-        y = find(lists.parents, np.intp(entry.slot))
+        y = find(lists.parents, signed(entry.slot))
         # Under centroid and median, a cluster that changed has been scanned, and covers the pair.
         if y == x or inverts(state.rule) or (not current and _known(lists, x, y)[1]):
             continue
@@ -171,7 +171,7 @@ def _join(state: Pairwise, lists: Lists, kept: int, gone: int) -> int:
         head = lists.heads[gone if side else kept]
         for index in range(head.start, head.start + head.count):
             entry = lists.entries[index]
-            y = find(lists.parents, np.intp(entry.slot))
+            y = find(lists.parents, signed(entry.slot))
             if y == kept or y == gone:
                 continue
             place, state.joined[count] = 0, y
@@ -265,14 +265,14 @@ def _must_scan(state: Pairwise) -> bool:
 def absorb(lists: Lists, queries: Ints, nearest: Nearest) -> None:
     """Make each row of `nearest` the list of its query."""
     for row in range(len(queries)):
-        x = np.intp(queries[row])
+        x = signed(queries[row])
         head = lists.heads[x]
         clear(lists, x, nearest.distances[row, DEPTH - 1], False)
         for rank in range(DEPTH - 2, -1, -1):
             if nearest.distances[row, rank] < math.inf:
                 entry, slot = (
                     lists.entries[head.start + head.count],
-                    np.intp(nearest.slots[row, rank]),
+                    signed(nearest.slots[row, rank]),
                 )
                 put(entry, slot, nearest.distances[row, rank], stamp(lists, True))
                 head.count += 1

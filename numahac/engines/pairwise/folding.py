@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs
+from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.jit import helper, inlined
 from numahac.linkages import COMPLETE
 from numahac.simd import doubles_at
@@ -35,7 +35,9 @@ def _folded(rule: int, total: float, share: float, value: float) -> float:
 
 
 @inlined
-def fold_alone(rule: int, out: Doubles, share: float, row: Doubles, labels: Ints, shares: Doubles) -> None:
+def fold_alone(
+    rule: int, out: Doubles, share: float, row: Doubles, labels: Ints, shares: Doubles
+) -> None:
     for k in range(len(labels)):
         label = np.uint32(labels[k])
         out[label] = _folded(rule, out[label], share * shares[k], row[k])
@@ -52,7 +54,7 @@ def enqueue(folder: Folder, row: int, share: float, target: int) -> bool:
 
 @helper
 def flush(folder: Folder, labels: Ints, shares: Doubles, columns: int) -> None:
-    """Fold the waiting rows, which are as long as `labels`, into targets that are `columns` long."""
+    """Fold the waiting rows, as long as `labels`, into targets that are `columns` long."""
     rule, count, sums = folder.rule, folder.waiting[0], folder.sums
     if not count:
         return
@@ -60,9 +62,9 @@ def flush(folder: Folder, labels: Ints, shares: Doubles, columns: int) -> None:
     second = doubles_at(folder.addresses[min(1, count - 1), 0], len(labels))
     third = doubles_at(folder.addresses[min(2, count - 1), 0], len(labels))
     fourth = doubles_at(folder.addresses[count - 1, 0], len(labels))
-    totals = doubles_at(np.intp(sums.ctypes.data), _WIDTH * columns)
+    totals = doubles_at(signed(sums.ctypes.data), _WIDTH * columns)
     for k in range(len(labels)):
-        at, share = np.intp(np.uint32(labels[k])) * _WIDTH, shares[k]
+        at, share = signed(np.uint32(labels[k])) * _WIDTH, shares[k]
         a, b, c, d = first[k], second[k], third[k], fourth[k]
         totals[at] = _folded(rule, totals[at], share, a)
         totals[at + 1] = _folded(rule, totals[at + 1], share, b)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs
+from numahac.arrays import Doubles, Ints, Longs, signed, unsigned
 from numahac.jit import helper, inlined, kernel
 from numahac.metrics.stored import Stored, read_run
 from numahac.simd import lowest_bit, marks_within
@@ -32,7 +32,7 @@ def no_nearest(rows: int) -> Nearest:
 @helper
 def admit(nearest: Nearest, row: int, own: int, slot: int, distance: float) -> None:
     distances, slots = nearest.distances[row], nearest.slots[row]
-    one, place = np.uint64(1), np.uint64(DEPTH)
+    one, place = unsigned(1), unsigned(DEPTH)
     while place and (
         distances[place - one] > distance
         or (distances[place - one] == distance and slots[place - one] ^ own > slot ^ own)
@@ -52,7 +52,7 @@ def _absorb_rivals(nearest: Nearest, rivals: Nearest) -> None:
             distance = rivals.distances[row, rank]
             if distance > nearest.limits[row] or distance == np.inf:
                 break
-            admit(nearest, row, row, np.intp(rivals.slots[row, rank]), distance)
+            admit(nearest, row, row, signed(rivals.slots[row, rank]), distance)
 
 
 def combine(parts: list[Nearest]) -> Nearest:
@@ -71,7 +71,7 @@ def select(nearest: Nearest, row: int, own: int, distances: Doubles, slots: Ints
         while marks:
             k = at + lowest_bit(marks)
             marks &= marks - 1
-            admit(nearest, row, own, np.intp(slots[k]), distances[k])
+            admit(nearest, row, own, signed(slots[k]), distances[k])
 
 
 @inlined

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, spread_rows
+from numahac.arrays import Doubles, Ints, Longs, signed, spread_rows, unsigned
 from numahac.engines.pairwise.cache import EPOCH, OFFSET, OWNER, SLOT
 from numahac.engines.pairwise.clusters import GONE, KEPT, LIGHTNESS, LOG_COLUMNS, MOVE, SPREAD, STAY
 from numahac.engines.pairwise.folding import Folder, enqueue, flush, fold_alone, new_folder
@@ -78,6 +78,25 @@ class _Work(NamedTuple):
     folder: Folder
 
 
+def _new_work(rule: int, slots: int, shards: int) -> _Work:
+    room = slots + 1  # packing writes one place past the last that it keeps
+    alive, labels, covered, packed_labels = np.empty((4, room), np.int32)
+    (targets, fresh), (shares, packed_shares) = np.empty((2, room), np.int64), np.empty((2, room))
+    by_owner, folder = np.zeros(shards, np.int64), new_folder(rule, slots)
+    return _Work(
+        alive,
+        targets,
+        labels,
+        shares,
+        covered,
+        packed_labels,
+        packed_shares,
+        fresh,
+        by_owner,
+        folder,
+    )
+
+
 @inlined
 def _walk_back(mirror: _Mirror, work: _Work, later: int, earlier: int) -> None:
     for step in range(later - 1, earlier - 1, -1):
@@ -95,11 +114,11 @@ def _number_columns(mirror: _Mirror, work: _Work, before: int, now: int) -> None
         kept = np.uint32(merge[KEPT])
         mirror.died[np.uint32(merge[GONE])] = step + 1
         mirror.spreads[kept], mirror.lightness[kept] = merge[SPREAD], merge[LIGHTNESS]
-    count = np.uint64(0)
+    count = unsigned(0)
     for slot in range(len(mirror.died)):
         work.labels[slot], work.shares[slot], work.covered[slot] = count, 1.0, 0
         work.alive[count], work.targets[count] = slot, 0
-        count += np.uint64(mirror.died[slot] == _ALIVE)
+        count += unsigned(mirror.died[slot] == _ALIVE)
 
 
 @kernel
@@ -121,11 +140,11 @@ def _fold_parts(
         if epoch < time or part == 0:
             flush(folder, work.packed_labels[: slots - time], work.packed_shares, slots - now)
             _walk_back(mirror, work, time, epoch)
-            time, count = epoch, np.uint64(0)
+            time, count = epoch, unsigned(0)
             for each in range(slots):
                 work.packed_labels[count] = work.labels[each]
                 work.packed_shares[count] = work.shares[each]
-                count += np.uint64(mirror.died[each] > epoch)
+                count += unsigned(mirror.died[each] > epoch)
         work.covered[slot], target = 1, work.targets[work.labels[slot]]
         if target:
             work.bytes_by_owner[parts[part, OWNER]] += 8 * (slots - epoch)
@@ -133,7 +152,7 @@ def _fold_parts(
             if enqueue(folder, row, work.shares[slot], target):
                 flush(folder, work.packed_labels[: slots - time], work.packed_shares, slots - now)
     flush(folder, work.packed_labels[: slots - time], work.packed_shares, slots - now)
-    _walk_back(mirror, work, time, np.intp(0))
+    _walk_back(mirror, work, time, signed(0))
     fresh = 0
     for point in range(slots):
         work.fresh[fresh] = point
@@ -150,7 +169,9 @@ def _fold_points(work: _Work, points: Longs, rows: Doubles, columns: int, upper:
         if upper:
             out, row = doubles_at(target, columns), rows[k, start:]
             fold_alone(work.folder.rule, out, share, row, labels[start:], work.shares[start:])
-        elif enqueue(work.folder, np.intp(rows[k].ctypes.data), share, target) or k + 1 == len(points):
+        elif enqueue(work.folder, signed(rows[k].ctypes.data), share, target) or k + 1 == len(
+            points
+        ):
             flush(work.folder, labels, work.shares, columns)
 
 
@@ -175,7 +196,7 @@ def _select_rows(
     for k in range(len(alive)):
         spreads[k], lightness[k] = mirror.spreads[alive[k]], mirror.lightness[alive[k]]
     for row in range(len(queries)):
-        own = np.intp(queries[row])
+        own = signed(queries[row])
         column = np.searchsorted(alive, own)
         means = doubles_at(work.targets[column], len(alive))
         own_spread, own_lightness = spreads[column], lightness[column]
@@ -206,10 +227,7 @@ class Shard:
         slots = len(lightness)
         log, died = np.empty((slots - 1, LOG_COLUMNS)), np.full(slots, _ALIVE, np.int32)
         self._mirror = _Mirror(rule, log, died, np.zeros(slots), lightness.copy())
-        kinds = (np.int32, np.int64, np.int32, np.float64, np.int32, np.int32, np.float64, np.int64)
-        self._work = _Work(
-            *(np.empty(slots + 1, kind) for kind in kinds), np.zeros(len(blocks), np.int64), new_folder(rule, slots)
-        )
+        self._work = _new_work(rule, slots, len(blocks))
         self._rows = spread_rows(_GROUP, slots)
         self._source, self._rank, self._blocks = source, rank, blocks
         self._merges = 0
@@ -259,7 +277,7 @@ class Shard:
         nearest, every = no_nearest(len(queries)), np.arange(len(batch.groups), dtype=np.int32)
         for start in range(0, len(queries), _GROUP):
             points = queries[start : start + _GROUP].astype(np.int64)
-            rest = Nearest(*(field[start:] for field in nearest))
+            rest = Nearest(nearest.distances[start:], nearest.slots[start:], nearest.limits[start:])
             self._source.rows(points, self._rows, False)
             _select_apart(points, batch.groups, self._rows, every, rest)
         return Answer(queries, nearest)

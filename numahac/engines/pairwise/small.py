@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from numahac.arrays import Doubles, Longs
+from numahac.arrays import Doubles, Longs, unsigned
 from numahac.engines.space import Merges
 from numahac.jit import inlined, kernel
 from numahac.linkages import WARD, inverts, merged_distance
@@ -24,7 +24,7 @@ _SLOT, _PLACE, _PARTNER, _STAMP, _CHANGED = range(5)  # the first is by place, t
 def _least(values: Doubles, count: int) -> int:
     """Return the place of the first least of `count` values. Those after them are overwritten."""
     for k in range(SPARE_COLUMNS):
-        values[np.uint64(count + k)] = math.inf
+        values[unsigned(count + k)] = math.inf
     best, at = smallest(values, count), 0
     while not marks_within(values, at, best, values, -1):
         at += 16
@@ -51,7 +51,7 @@ def _join(rule: int, matrix: Doubles, sizes: Doubles, a: int, b: int, last: int)
         other[k] = moved[k]
     other[a], other[b] = row[b], math.inf
     for k in range(last):
-        matrix[k, np.uint64(a)], matrix[k, np.uint64(b)] = row[k], other[k]
+        matrix[k, unsigned(a)], matrix[k, unsigned(b)] = row[k], other[k]
 
 
 @kernel
