@@ -42,6 +42,7 @@ CASES = [
         for data, target in (("letter", 6), ("genes_bladder", 6), ("mnist:20000", 2.2))
         for method in ("average", "complete")
     ),
+    Case("C", "bits", "complete", "jaccard", "fc", 120),
     *(
         Case("scaling", data, "ward", "euclidean", "alone", 1.8)
         for data in ("kdd04_bio:50000", "emb_wordllama", "mnist:20000", "kdd04_bio", "mnist")

@@ -29,6 +29,8 @@ def generate(rows: int, columns: int) -> Doubles:
 def load(name: str, folder: Path | None) -> Doubles:
     """Return a set as C-ordered float64. "NAME:k" is its first k rows; "RxC" is generated."""
     stem, _, prefix = name.partition(":")
+    if stem == "bits":
+        return (np.random.default_rng(0).random((10_000, 1024)) < 0.05).astype(np.float64)
     if stem not in SHAPES and stem.replace("x", "", 1).isdigit():
         return generate(*map(int, stem.split("x")))
     if folder is None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numba.extending import is_jitted
 
 from numahac.engines.centres import engine as centres
@@ -57,6 +58,7 @@ def footprint(job: Job, engine: str, limit: int, spread: Spread) -> Footprint:
     slots, topology = len(job.sizes), spread.topology
     members = topology.workers if topology else 1
     total = job.values.nbytes + 128 * len(job.distinct.slots)
+    total += 0 if np.may_share_memory(job.given, job.values) else job.given.nbytes
     team = _REGION_BYTES * len(topology.regions) + _MEMBER_BYTES * members if topology else 0
     if engine == "neighbors" and has_centres(job):
         work = centres.estimate_bytes(slots, job.columns, members, spread.both_ways)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from numahac.arrays import Doubles, Singles
 from numahac.linkages import GEOMETRIC, RULES, WARD
+from numahac.metrics.bits import pack_bits
 from numahac.metrics.choice import MetricLike, look_up, with_estimates
 from numahac.metrics.duplicates import Distinct, find_distinct
 from numahac.metrics.points import MAGNITUDE, NO_POINTS, Points, prepare
@@ -29,6 +30,7 @@ class Job(NamedTuple):
     distinct: Distinct
     sizes: Doubles  # of each slot, in units of `weight_unit`
     weight_unit: float
+    given: np.ndarray[Any, Any]  # what `values` was made from
 
     @property
     def rule(self) -> int:
@@ -36,6 +38,7 @@ class Job(NamedTuple):
 
     @property
     def columns(self) -> int:
+        """The length of a row of `values`, which for packed bits is shorter than given."""
         return 0 if self.metric is PRECOMPUTED else self.values.shape[1]
 
 
@@ -74,7 +77,7 @@ def check_job(
         largest = check_distances(values, count, transposed)
         exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
     else:
-        values = _as_floats(array)
+        values, measure = pack_bits(array, measure) or (_as_floats(array), measure)
         if metric is None and looks_like_distances(values):
             raise ValueError(
                 "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
@@ -88,7 +91,7 @@ def check_job(
     else:
         distinct = Distinct(np.arange(count), np.arange(count))
     sizes = np.bincount(distinct.slots, masses).astype(np.float64, copy=False)
-    return Job(method, measure, values, points, exponent, distinct, sizes, unit)
+    return Job(method, measure, values, points, exponent, distinct, sizes, unit, array)
 
 
 def _check_reach(

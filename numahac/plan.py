@@ -253,7 +253,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         job.metric.name,
         len(job.distinct.slots),
         len(job.sizes),
-        job.columns,
+        job.columns and job.given.shape[1],
         engine,
         why,
         topology,

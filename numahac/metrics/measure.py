@@ -11,8 +11,8 @@ from numba.extending import is_jitted
 from numahac.arrays import Doubles, Longs, aligned_empty, spread_rows
 from numahac.jit import kernel
 from numahac.metrics.points import Points, read_row
-from numahac.metrics.table import Metric
-from numahac.metrics.tiles import LANES, measure_tuned
+from numahac.metrics.table import DIFFERING_BITS, Metric
+from numahac.metrics.tiles import LANES, finish_bits, measure_tuned
 
 _NOISE = 1e-12  # a distance this far below zero is rounding
 
@@ -80,6 +80,8 @@ def measure(metric: Metric, left: Chunk, right: Chunk, out: Doubles, start: int 
     if metric.fold:
         count = len(left.rows)
         measure_tuned(metric.fold, metric.rooted, left.values, count, right.values, out, start, 1.0)
+        if metric.fold == DIFFERING_BITS:
+            finish_bits(metric.formula, left.values, count, right.values, out, start)
         return
     others = None if left.start == right.start else right.values[:, :, 0]
     distances = _measure_untuned(metric, left.values[:, :, 0], others)

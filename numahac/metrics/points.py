@@ -1,7 +1,7 @@
 """The user's rows, read in float64 in the form that a metric needs, without a converted copy.
 
-For a tuned metric, rows are read magnified by a power of two, up to `2**MAGNITUDE`: squares then
-neither overflow nor underflow, and no digit changes.
+For a tuned metric on numbers, rows are read magnified by a power of two, up to `2**MAGNITUDE`:
+squares then neither overflow nor underflow, and no digit changes.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from numahac.arrays import Doubles, Singles
 from numahac.jit import helper, inlined, kernel, vectorized
-from numahac.metrics.table import AS_GIVEN, CENTRED_UNIT, UNIT, Metric
+from numahac.metrics.table import AS_GIVEN, CENTRED_UNIT, DIFFERING_BITS, UNIT, UNTUNED, Metric
 from numahac.simd import as_double, as_long
 
 MAGNITUDE = 448
@@ -119,7 +119,9 @@ def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared:
         raise ValueError(_describe_bad_row(rows[bad_row], bad_row, metric))
     if metric.form != AS_GIVEN:
         return Prepared(points, MAGNITUDE)
-    exponent = MAGNITUDE - math.frexp(largest)[1] if metric.fold else 0
+    exponent = (
+        MAGNITUDE - math.frexp(largest)[1] if metric.fold not in (UNTUNED, DIFFERING_BITS) else 0
+    )
     if exponent < 0:
         _check_range(rows, exponent, largest)
     frames[0, 0], frames[0, 3] = 2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2)
@@ -142,6 +144,6 @@ def _check_range(rows: Singles | Doubles, exponent: int, largest: float) -> None
         if len(lost):
             peak_row = int(np.argmax(np.maximum(rows.max(axis=1), -rows.min(axis=1))))
             raise ValueError(
-                f"row {peak_row} holds a value of size {largest:g} and row {row} holds {lost[0]:g}: "
-                "float64 cannot hold squared distances over that range"
+                f"row {peak_row} holds a value of size {largest:g} and row {row} holds "
+                f"{lost[0]:g}: float64 cannot hold squared distances over that range"
             )

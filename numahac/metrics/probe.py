@@ -7,27 +7,53 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs
 from numahac.jit import inlined, vectorized
+from numahac.metrics.bits import bit_distance
 from numahac.metrics.points import NO_POINTS, Points, peak, read_row, squared_norm
 from numahac.metrics.stored import NOTHING_STORED, Stored, locate, read_at
-from numahac.metrics.table import LARGEST, SUM, UNTUNED, Metric
-from numahac.simd import prefetch_address
+from numahac.metrics.table import (
+    DIFFERING_BITS,
+    LARGEST,
+    PRECOMPUTED,
+    SUM,
+    UNTUNED,
+    Formula,
+    Metric,
+)
+from numahac.simd import as_long, count_bits, prefetch_address
 
 
 class Probe(NamedTuple):
     stored: Stored
     fold: int  # if a tuned one, the fields below serve instead
     rooted: bool
+    formula: Formula
     points: Points
     rows: Longs
     scratch: Doubles
 
 
 def stored_probe(stored: Stored) -> Probe:
-    return Probe(stored, UNTUNED, False, NO_POINTS, np.empty(0, np.int64), np.empty((2, 0)))
+    return Probe(
+        stored,
+        UNTUNED,
+        False,
+        PRECOMPUTED.formula,
+        NO_POINTS,
+        np.empty(0, np.int64),
+        np.empty((2, 0)),
+    )
 
 
 def measuring_probe(metric: Metric, points: Points, rows: Longs, columns: int) -> Probe:
-    return Probe(NOTHING_STORED, metric.fold, metric.rooted, points, rows, np.empty((2, columns)))
+    return Probe(
+        NOTHING_STORED,
+        metric.fold,
+        metric.rooted,
+        metric.formula,
+        points,
+        rows,
+        np.empty((2, columns)),
+    )
 
 
 def affordable_pairs(probe: Probe) -> int:
@@ -60,6 +86,11 @@ def read_pair(probe: Probe, p: int, q: int, p_is_new: bool) -> float:
     if p_is_new:
         read_row(probe.points, probe.rows[p], own)
     read_row(probe.points, probe.rows[q], gap)
+    if probe.fold == DIFFERING_BITS:
+        differing = 0
+        for k in range(1, len(gap)):
+            differing += count_bits(as_long(own[k]) ^ as_long(gap[k]))
+        return bit_distance(probe.formula, float(differing), own[0] + gap[0])
     for k in range(len(gap)):
         gap[k] -= own[k]
     if probe.fold == LARGEST:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 AS_GIVEN, UNIT, CENTRED_UNIT = range(3)
 
 # How the differences of two rows are folded. Metrics with no tuned tile go through SciPy.
-UNTUNED, SUM_OF_SQUARES, SUM, LARGEST = range(4)
+UNTUNED, SUM_OF_SQUARES, SUM, LARGEST, DIFFERING_BITS = range(5)
+
+Formula = tuple[float, float, float, float, float, float]  # see `bits`
 
 
 class Metric(NamedTuple):
@@ -21,6 +23,7 @@ class Metric(NamedTuple):
     zero_on_duplicates: bool = True  # d(x, x) is defined and 0 for every x
     function: Callable[..., float] | None = None
     parameters: dict[str, Any] | None = None
+    formula: Formula = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     @property
     def degree(self) -> int:

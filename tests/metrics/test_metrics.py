@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial import distance
 
 import numahac
+from numahac.inputs import check_job
 from numahac.metrics.table import METRICS
 from tests import oracle
 
@@ -128,3 +129,19 @@ def test_an_undefined_distance_names_its_rows(options):
 def test_refusals(X, method, metric, parameters, message):
     with pytest.raises(ValueError, match=message):
         numahac.linkage(X, method, metric, metric_params=parameters)
+
+
+@pytest.mark.parametrize("engine", ["matrix", "neighbors"])
+@pytest.mark.parametrize("columns", [1, 51, 52, 53, 300])
+@pytest.mark.parametrize("name", ["hamming", "jaccard", "dice", "russellrao"])
+def test_bits_are_packed_whatever_their_type(name, columns, engine):
+    X = np.random.default_rng(columns).random((120, columns)) < 0.1
+    X[1:, -1] |= name == "dice"
+    check(X, "complete", name, distance.pdist(X, name), engine=engine)
+    assert check_job(X * 1.0, "single", name, None, None).values.shape[1] == 2 + (columns - 1) // 52
+    assert numahac.explain(X, metric=name).columns == columns
+
+
+def test_two_empty_rows_have_no_dice_distance():
+    with pytest.raises(ValueError, match="rows 0 and 2 are all zeros"):
+        numahac.linkage([[0, 0], [0, 1], [0, 0]], metric="dice")
