@@ -119,7 +119,7 @@ def run(
     """
     watch = Stopwatch()
     options = check_options(engine, topology, workers, handshake, placement, memory_limit)
-    job = check_job(y, method, metric, metric_params, weights)
+    job = check_job(y, method, metric, metric_params, weights, options.memory_limit)
     return execute(job, make_plan(job, options), watch)
 
 
@@ -149,4 +149,6 @@ def explain(
       memory     ... of 1 GB allowed
     """
     options = check_options(engine, topology, workers, handshake, placement, memory_limit)
-    return make_plan(check_job(y, method, metric, metric_params, weights), options)
+    return make_plan(
+        check_job(y, method, metric, metric_params, weights, options.memory_limit), options
+    )

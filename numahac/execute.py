@@ -15,7 +15,6 @@ from numahac.engines.pairwise import engine as pairwise
 from numahac.engines.pairwise import small
 from numahac.engines.pairwise.part import Layout
 from numahac.engines.space import Engine, Merges
-from numahac.footprint import has_centres
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, SINGLE, WARD
 from numahac.metrics.measure import Chunk, measure_square, pack
@@ -47,7 +46,7 @@ class _Run:
 
     def __init__(self, job: Job, plan: Plan, watch: Stopwatch) -> None:
         self.job, self.plan, self.watch = job, plan, watch
-        self.by_centres = plan.engine == "neighbors" and has_centres(job)
+        self.by_centres = plan.engine == "neighbors" and job.has_centres
         self.both_ways = plan.handshake == "bidirectional"
         self.own_pairs = self.evaluations = 0
 
@@ -97,8 +96,8 @@ class _Run:
 
     def _by_pairs(self, team: "Team | None") -> Merges:
         job, details, slots = self.job, self.plan._details, len(self.job.sizes)
-        given, squared = job.metric is PRECOMPUTED, job.rule in GEOMETRIC
-        magnifier = (math.ldexp(1.0, job.exponent) if given else 1.0) if squared else 0.0
+        given = job.metric is PRECOMPUTED
+        magnifier = math.ldexp(1.0, job.exponent) if given and job.rule in GEOMETRIC else 0.0
         source = (
             job.values if given else pack(job.metric, job.points, job.distinct.rows, job.columns)
         )
@@ -106,8 +105,8 @@ class _Run:
         if is_small and not team:
             self.own_pairs = slots * (slots - 1) // 2
             if isinstance(source, Chunk):
-                return self._merge_small(measure_square(job.metric, source), squared)
-            return self._merge_small(read_square(in_place(source, slots, magnifier)), False)
+                return self._merge_small(measure_square(job.metric, source))
+            return self._merge_small(read_square(in_place(source, slots, magnifier)))
         layout = Layout(job.rule, job.metric, job.sizes, magnifier, *details.footprint[1:])
         scanner: pairwise.Scanner
         if team:
@@ -120,16 +119,16 @@ class _Run:
         if not scanner.stored:
             probe = measuring_probe(job.metric, job.points, job.distinct.rows, job.columns)
         elif is_small:
-            return self._merge_small(read_square(scanner.stored), False)
+            return self._merge_small(read_square(scanner.stored))
         else:
             probe = stored_probe(scanner.stored)
         merges = self._merge(pairwise.PairwiseEngine(scanner, probe))
         self.own_pairs = 0 if team else local.pairs
         return merges
 
-    def _merge_small(self, matrix: Doubles, square: bool) -> Merges:
+    def _merge_small(self, matrix: Doubles) -> Merges:
         self.watch.lap("first_pass")
-        return small.merge_all(self.job.rule, matrix, square, self.job.sizes)
+        return small.merge_all(self.job.rule, matrix, self.job.sizes)
 
     def _merge(self, engine: Engine) -> Merges:
         self.watch.lap("first_pass")

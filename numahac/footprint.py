@@ -9,9 +9,9 @@ from numahac.engines.centres import engine as centres
 from numahac.engines.pairwise import engine as pairwise
 from numahac.engines.pairwise import small
 from numahac.inputs import Job
-from numahac.linkages import COMPLETE, GEOMETRIC, SINGLE
+from numahac.linkages import SINGLE
 from numahac.metrics.stored import Grid
-from numahac.metrics.table import PRECOMPUTED, SUM_OF_SQUARES
+from numahac.metrics.table import PRECOMPUTED
 from numahac.runtime.topology import Topology
 
 _REGION_BYTES, _MEMBER_BYTES = 110_000_000, 10_000_000  # an interpreter with numba; a fork of it
@@ -32,13 +32,6 @@ class Footprint(NamedTuple):
     row_bytes: int = 0
 
 
-def has_centres(job: Job) -> bool:
-    """Say whether a cluster can be a centre, a size and a spread under this linkage and metric."""
-    if job.metric.fold != SUM_OF_SQUARES or job.rule == COMPLETE:
-        return False
-    return job.rule in GEOMETRIC or job.rule == SINGLE or not job.metric.rooted
-
-
 def pair_seconds(job: Job) -> float:
     """Guess the time of one exact distance."""
     if job.metric.function:
@@ -48,7 +41,7 @@ def pair_seconds(job: Job) -> float:
 
 def seconds(job: Job, engine: str) -> float:
     slots = len(job.sizes)
-    if engine == "neighbors" and has_centres(job):
+    if engine == "neighbors" and job.has_centres:
         return centres.estimate_seconds(slots, job.columns)
     return slots * slots * (4e-9 + pair_seconds(job) * (0.5 if engine == "matrix" else 1.2))
 
@@ -60,14 +53,14 @@ def footprint(job: Job, engine: str, limit: int, spread: Spread) -> Footprint:
     total = job.values.nbytes + 128 * len(job.distinct.slots)
     total += 0 if np.may_share_memory(job.given, job.values) else job.given.nbytes
     team = _REGION_BYTES * len(topology.regions) + _MEMBER_BYTES * members if topology else 0
-    if engine == "neighbors" and has_centres(job):
+    if engine == "neighbors" and job.has_centres:
         work = centres.estimate_bytes(slots, job.columns, members, spread.both_ways)
         return Footprint(total + team + work)
-    given, packed = job.metric is PRECOMPUTED, 8 * (slots + 16) * job.columns
+    given, packed = job.metric is PRECOMPUTED, 8 * (slots + 64) * job.columns
     tiles = Grid.over(slots).nbytes if engine == "matrix" else 0
     if engine == "matrix" and slots <= small.MOST_POINTS:
         total += 8 * (slots + 32) ** 2 * (1 if job.metric.fold or given else 3)
-    total += packed + pairwise.estimate_bytes(slots, 1)
+    total += packed * (1 if job.metric.fold else 2) + pairwise.estimate_bytes(slots, 1)
     # The budget for rows decides roundings, so it must not depend on the team.
     spare = limit - total - (0 if given else tiles)
     rows = 0 if job.rule == SINGLE else min(2 * slots * slots, spare // 2)

@@ -9,13 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from numahac.arrays import Doubles, Singles
-from numahac.linkages import GEOMETRIC, RULES, WARD
+from numahac.engines.centres.suitability import suits_centres
+from numahac.linkages import AVERAGE, GEOMETRIC, RULES, WARD, WEIGHTED
 from numahac.metrics.bits import pack_bits
 from numahac.metrics.choice import MetricLike, look_up, with_estimates
 from numahac.metrics.duplicates import Distinct, find_distinct
-from numahac.metrics.points import MAGNITUDE, NO_POINTS, Points, prepare
-from numahac.metrics.precomputed import check_distances, count_points, looks_like_distances
-from numahac.metrics.table import PRECOMPUTED, Metric
+from numahac.metrics.points import MAGNITUDE, NO_POINTS, SMALLEST_STEP, Points, prepare
+from numahac.metrics.precomputed import (
+    check_distances,
+    count_points,
+    looks_like_distances,
+    refuse_vanishing,
+)
+from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
+from numahac.sizes import format_size
 
 MOST_ROWS = 2**30 - 1
 WIDEST_WEIGHT_RATIO = 1e30
@@ -31,6 +38,7 @@ class Job(NamedTuple):
     sizes: Doubles  # of each slot, in units of `weight_unit`
     weight_unit: float
     given: np.ndarray[Any, Any]  # what `values` was made from
+    has_centres: bool
 
     @property
     def rule(self) -> int:
@@ -55,6 +63,7 @@ def check_job(
     metric: MetricLike,
     parameters: Mapping[str, Any] | None,
     weights: ArrayLike | None,
+    memory_limit: float = math.inf,
 ) -> Job:
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
@@ -73,11 +82,15 @@ def check_job(
     if given:
         measure, points = PRECOMPUTED, NO_POINTS
         transposed = array.ndim == 2 and array.flags.f_contiguous  # then its transpose is no copy
-        values = _as_floats(array.T if transposed else array)
+        values = _as_floats(array.T if transposed else array, memory_limit)
         largest = check_distances(values, count, transposed)
         exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
+        if exponent < 0:
+            refuse_vanishing(values, count, transposed, math.ldexp(SMALLEST_STEP, -exponent))
+        if largest > LARGEST_DISTANCE and rule in (AVERAGE, WEIGHTED):
+            raise _too_large(values)
     else:
-        values, measure = pack_bits(array, measure) or (_as_floats(array), measure)
+        values, measure = pack_bits(array, measure) or (_as_floats(array, memory_limit), measure)
         if metric is None and looks_like_distances(values):
             raise ValueError(
                 "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
@@ -91,7 +104,10 @@ def check_job(
     else:
         distinct = Distinct(np.arange(count), np.arange(count))
     sizes = np.bincount(distinct.slots, masses).astype(np.float64, copy=False)
-    return Job(method, measure, values, points, exponent, distinct, sizes, unit, array)
+    has_centres = suits_centres(rule, measure, points, distinct.rows, values.shape[-1])
+    if rule in GEOMETRIC and not given:
+        measure = measure._replace(rooted=False)  # these linkages work on squares
+    return Job(method, measure, values, points, exponent, distinct, sizes, unit, array, has_centres)
 
 
 def _check_reach(
@@ -102,10 +118,14 @@ def _check_reach(
     bits = (MAGNITUDE - exponent + 1) * metric.degree + math.log2(columns)
     bits += min(math.log2(weight), 1060) / 2 if rule == WARD else 0
     if bits >= sys.float_info.max_exp:
-        index = values.argmax() if values.max() >= -values.min() else values.argmin()
-        row = np.unravel_index(index, values.shape)[0]
-        place = f"row {row}" if values.ndim == 2 else f"y[{row}]"
-        raise ValueError(f"{place} is so large that heights could overflow float64; scale y down")
+        raise _too_large(values)
+
+
+def _too_large(values: Singles | Doubles) -> ValueError:
+    index = values.argmax() if values.max() >= -values.min() else values.argmin()
+    row = np.unravel_index(index, values.shape)[0]
+    place = f"row {row}" if values.ndim == 2 else f"y[{row}]"
+    return ValueError(f"{place} is so large that heights could overflow float64; scale y down")
 
 
 def _as_numbers(values: Any, name: str) -> np.ndarray[Any, Any]:
@@ -135,7 +155,11 @@ def _objects_as_numbers(cells: np.ndarray[Any, Any], name: str) -> Doubles:
     kinds = set(map(type, cells.flat))
     bad = {k for k in kinds if not hasattr(k, "__float__") or issubclass(k, str | bytes | complex)}
     if not bad:
-        return cells.astype(np.float64)
+        try:
+            return cells.astype(np.float64)
+        except OverflowError:
+            row = np.unravel_index(abs(cells).argmax(), cells.shape)[0]
+            raise ValueError(f"row {row} of {name} holds a number beyond float64") from None
     place, cell = next(item for item in np.ndenumerate(cells) if type(item[1]) in bad)
     column = f" in column {place[1]}" if len(place) > 1 else ""
     raise TypeError(f"row {place[0]} of {name} holds {cell!r}{column}, which is not a real number")
@@ -147,10 +171,24 @@ def _count_rows(array: np.ndarray[Any, Any]) -> int:
     return len(array)
 
 
-def _as_floats(array: np.ndarray[Any, Any]) -> Singles | Doubles:
+def _as_floats(array: np.ndarray[Any, Any], memory_limit: float) -> Singles | Doubles:
     """Return `array` itself if kernels can read it, and else the smallest lossless copy."""
     kind = np.float32 if array.itemsize <= (4 if array.dtype.kind == "f" else 2) else np.float64
+    is_copied = array.dtype != kind or not array.flags.c_contiguous
+    if is_copied and (size := array.size * kind().itemsize) > memory_limit:
+        raise ValueError(
+            f"y must be converted to C-ordered {kind.__name__}, which takes {format_size(size)}, "
+            f"but the memory limit is {format_size(memory_limit)}"
+        )
     values: Any = np.ascontiguousarray(array, kind)
+    if array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) > 2**53:
+        with np.errstate(invalid="ignore"):
+            rounded = np.argwhere(values.astype(array.dtype) != array)
+        if len(rounded):
+            raise ValueError(
+                f"y{rounded[0].tolist()} is {array[*rounded[0]]}, which float64 cannot hold; "
+                "subtract an offset, or pass y.astype(float) to accept the rounding"
+            )
     return values if values.flags.aligned else values.copy()
 
 

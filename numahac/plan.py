@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cloudpickle
 
 from numahac.engines.pairwise import small
-from numahac.footprint import Footprint, Spread, footprint, has_centres, pair_seconds, seconds
+from numahac.footprint import Footprint, Spread, footprint, pair_seconds, seconds
 from numahac.inputs import Job, choose
 from numahac.linkages import SINGLE
 from numahac.metrics.table import PRECOMPUTED
@@ -166,7 +166,7 @@ def _choose_engine(job: Job, options: Options) -> tuple[str, str]:
     if options.engine != "auto":
         return options.engine, "it was asked for"
     slots, each = len(job.sizes), pair_seconds(job)
-    if has_centres(job):
+    if job.has_centres:
         if slots > small.MOST_POINTS or slots * slots * each > _SMALL_MATRIX:
             return "neighbors", "this linkage needs no distance matrix"
     elif (

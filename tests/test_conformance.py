@@ -79,6 +79,14 @@ def test_without_ties_the_tree_is_scipys(shape, engine, method, metric):
     assert_same_tree(Z, hierarchy.linkage(X, method, metric))
 
 
+@pytest.mark.parametrize(("method", "metric"), CENTRE_CASES[:6])
+def test_groups_too_tight_for_sketches_go_by_pairs(method, metric):
+    X = shapes.far_groups(np.random.default_rng(6), 1300)
+    result = numahac.run(X, method, metric)
+    assert "no distance matrix" not in result.plan.why
+    oracle.check(result.Z, X, method, metric)
+
+
 @pytest.mark.parametrize("method", METHODS[1:])
 @pytest.mark.parametrize("shape", [shapes.gaussian, shapes.hub])
 def test_the_least_memory_that_will_do_gives_the_same_tree(shape, method):

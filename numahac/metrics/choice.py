@@ -21,6 +21,9 @@ def look_up(metric: MetricLike, parameters: Mapping[str, Any] | None) -> Metric:
         if parameters
         else {}
     )
+    if str(getattr(metric, "__module__", "")).startswith("scipy.spatial"):
+        name = getattr(metric, "__name__", "")
+        metric = name if name in METRICS else metric
     if callable(metric):
         name = getattr(metric, "__name__", type(metric).__name__)
         return Metric(

@@ -11,7 +11,7 @@ from numba.extending import is_jitted
 from numahac.arrays import Doubles, Longs, aligned_empty, spread_rows
 from numahac.jit import kernel
 from numahac.metrics.points import Points, read_row
-from numahac.metrics.table import DIFFERING_BITS, Metric
+from numahac.metrics.table import DIFFERING_BITS, LARGEST_DISTANCE, Metric
 from numahac.metrics.tiles import LANES, finish_bits, measure_tuned
 
 _NOISE = 1e-12  # a distance this far below zero is rounding
@@ -83,16 +83,22 @@ def measure(metric: Metric, left: Chunk, right: Chunk, out: Doubles, start: int 
         if metric.fold == DIFFERING_BITS:
             finish_bits(metric.formula, left.values, count, right.values, out, start)
         return
-    others = None if left.start == right.start else right.values[:, :, 0]
-    distances = _measure_untuned(metric, left.values[:, :, 0], others)
+    own, others = left.values[:, :, 0], right.values[:, :, 0]
+    if left.start < 0 and metric.function:
+        earlier = right.rows.searchsorted(left.rows)
+        distances = np.array(
+            [_measure_in_order(metric, *each, others) for each in zip(own, earlier, strict=True)]
+        )
+    else:
+        distances = _measure_untuned(metric, own, None if left.start == right.start else others)
     if left.start < 0:
         distances[left.rows[:, None] == right.rows] = 0  # never used, and perhaps not defined
-    if not (distances.min() >= -_NOISE and distances.max() < np.inf):
-        i, j = np.argwhere(~(np.isfinite(distances) & (distances >= -_NOISE)))[0]
+    if not (distances.min() >= -_NOISE and distances.max() <= LARGEST_DISTANCE):
+        i, j = np.argwhere(~((distances >= -_NOISE) & (distances <= LARGEST_DISTANCE)))[0]
         first, second = sorted((left.rows[i], right.rows[j]))
         raise ValueError(
             f"the {metric.name} distance between rows {first} and {second} is {distances[i, j]}; "
-            "it must be finite and not negative"
+            f"it must be from 0 to {LARGEST_DISTANCE:.0e}"
         )
     np.maximum(distances, 0, out=out[: len(left.rows), start : start + len(right.rows)])
 
@@ -105,14 +111,25 @@ def measure_square(metric: Metric, points: Chunk) -> Doubles:
     return out
 
 
+def _measure_in_order(metric: Metric, own: Doubles, place: int, others: Doubles) -> Doubles:
+    """Measure the row at `place` against all. As in `pdist`, the earlier of a pair goes first."""
+    before = _measure_untuned(metric, others[:place], own[None])[:, 0]
+    return np.concatenate(
+        [before, [0.0], _measure_untuned(metric, own[None], others[place + 1 :])[0]]
+    )
+
+
 def _measure_untuned(metric: Metric, left: Doubles, right: Doubles | None) -> Doubles:
     from scipy.spatial import distance  # slow to import, and seldom needed
 
-    function, parameters = metric.function or metric.name, metric.parameters or {}
+    function: Any = metric.function or metric.name
+    parameters = metric.parameters or {}
     if is_jitted(function) and not parameters:
         out = np.zeros((len(left), len(left if right is None else right)))
         _compiled_loop(function)(left, left if right is None else right, right is None, out)
         return out + out.T if right is None else out
+    if metric.function:  # SciPy would treat it as its own metric of the same name
+        function = functools.partial(metric.function)
     with np.errstate(all="ignore" if metric.function is None else None):
         if right is None:
             return distance.squareform(distance.pdist(left, function, **parameters))

@@ -16,7 +16,7 @@ from numahac.simd import as_double, as_long
 
 MAGNITUDE = 448
 _MAGNIFIED = 2.0**MAGNITUDE
-_SMALLEST_STEP = 2.0**-447  # two different values this large have a difference that can be squared
+SMALLEST_STEP = 2.0**-447  # two different values this large have a difference that can be squared
 
 _NO_SINGLES, _NO_DOUBLES = np.empty((0, 0), np.float32), np.empty((0, 0))
 _NO_SINGLES.flags.writeable = _NO_DOUBLES.flags.writeable = False
@@ -138,7 +138,7 @@ def _describe_bad_row(values: Singles | Doubles, row: int, metric: Metric) -> st
 
 def _check_range(rows: Singles | Doubles, exponent: int, largest: float) -> None:
     """Refuse values whose differences would vanish once the largest is shrunk to fit."""
-    smallest = math.ldexp(_SMALLEST_STEP, -exponent)
+    smallest = math.ldexp(SMALLEST_STEP, -exponent)
     for row, values in enumerate(rows):
         lost = values[(values != 0) & (abs(values) < smallest)]
         if len(lost):

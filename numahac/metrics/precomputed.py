@@ -7,7 +7,8 @@ import numpy as np
 
 from numahac.arrays import Doubles, Singles
 
-_NOISE = 1e-6  # share of the largest distance that counts as rounding; float32 gives about 1e-7
+_NOISE = 1e-6  # the share of a distance that counts as rounding; float32 gives about 1e-7
+_SAMPLE = 1024
 _PIECE = 1 << 16
 _SIDE = 256
 
@@ -33,13 +34,26 @@ def cell_of(index: int, points: int) -> tuple[int, int]:
     return row, index - row * (2 * points - row - 3) // 2 + 1
 
 
+def _noise(flat: Singles | Doubles) -> float:
+    """Return the rounding to allow near zero. A few huge distances must not excuse everything."""
+    sample = flat[np.random.default_rng(0).integers(len(flat), size=_SAMPLE)]
+    return (
+        _NOISE * float(np.sort(positive)[len(positive) // 2])
+        if len(positive := sample[sample > 0])
+        else 0.0
+    )
+
+
 def check_distances(matrix: Singles | Doubles, points: int, transposed: bool) -> float:
     """Refuse a contiguous matrix that is wrong by more than rounding. Return its largest value."""
     flat = matrix.reshape(-1)
     largest, least, least_at = 0.0, 0.0, 0
-    for start in range(0, len(flat), _PIECE):  # in pieces, so that both ends come from the cache
+    for start in range(0, len(flat), _PIECE):
         piece = flat[start : start + _PIECE]
-        low, high = float(piece.min()), float(piece.max())
+        # As unsigned bits, a negative value or a NaN is the largest: one pass clears most pieces.
+        low, high = 0.0, float(piece.view(f"u{piece.itemsize}").max().view(piece.dtype))
+        if math.copysign(1, high) < 0:
+            low, high = float(piece.min()), float(piece.max())
         if not -math.inf < low <= high < math.inf:
             raise _bad_cell(
                 matrix, points, transposed, start + int(np.isfinite(piece).argmin()), "finite"
@@ -47,13 +61,24 @@ def check_distances(matrix: Singles | Doubles, points: int, transposed: bool) ->
         if low < least:
             least, least_at = low, start + int(piece.argmin())
         largest = max(largest, high)
-    if least < -_NOISE * largest:
+    noise = _noise(flat) if least < 0 or matrix.ndim == 2 else 0.0
+    if least < -noise:
         raise _bad_cell(matrix, points, transposed, least_at, "not negative")
-    if matrix.ndim == 2 and (
-        fault := find_asymmetry(matrix.T if transposed else matrix, _NOISE * largest)
-    ):
+    if matrix.ndim == 2 and (fault := find_asymmetry(matrix.T if transposed else matrix, noise)):
         raise ValueError(fault)
     return largest
+
+
+def refuse_vanishing(
+    matrix: Singles | Doubles, points: int, transposed: bool, least: float
+) -> None:
+    """Refuse a positive distance whose square would vanish beside that of the largest."""
+    flat = matrix.reshape(-1)
+    for start in range(0, len(flat), _PIECE):
+        piece = flat[start : start + _PIECE]
+        if (lost := (piece > 0) & (piece < least)).any():
+            rule = f"0 or at least {least:g}, for float64 to square it beside the largest"
+            raise _bad_cell(matrix, points, transposed, start + int(lost.argmax()), rule)
 
 
 def _bad_cell(
@@ -73,7 +98,8 @@ def find_asymmetry(square: np.ndarray[Any, Any], noise: float) -> str | None:
     for top in range(0, len(square), _SIDE):
         for left in range(top, len(square), _SIDE):
             rows, columns = slice(top, top + _SIDE), slice(left, left + _SIDE)
-            close = abs(square[rows, columns] - square[columns, rows].copy().T) <= noise
+            upper = square[rows, columns]
+            close = abs(upper - square[columns, rows].copy().T) <= noise + _NOISE * upper
             if not close.all():
                 i, j = np.argwhere(~close)[0] + (top, left)
                 cells = f"y[{i}, {j}] is {square[i, j]} and y[{j}, {i}] is {square[j, i]}"
@@ -82,6 +108,7 @@ def find_asymmetry(square: np.ndarray[Any, Any], noise: float) -> str | None:
 
 
 def looks_like_distances(rows: Singles | Doubles) -> bool:
-    if len(rows) != rows.shape[1] or not 0 < (largest := rows.max()) < math.inf:
+    if len(rows) != rows.shape[1] or not 0 < rows.max() < math.inf:
         return False
-    return bool(rows.min() >= -_NOISE * largest) and not find_asymmetry(rows, _NOISE * largest)
+    noise = _noise(rows.reshape(-1))
+    return bool(rows.min() >= -noise) and not find_asymmetry(rows, noise)

@@ -9,6 +9,8 @@ AS_GIVEN, UNIT, CENTRED_UNIT = range(3)
 # How the differences of two rows are folded. Metrics with no tuned tile go through SciPy.
 UNTUNED, SUM_OF_SQUARES, SUM, LARGEST, DIFFERING_BITS = range(5)
 
+LARGEST_DISTANCE = 2.0**1023  # a mean of larger ones could round up to infinity
+
 Formula = tuple[float, float, float, float, float, float]  # see `bits`
 
 

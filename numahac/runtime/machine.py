@@ -37,7 +37,16 @@ class Machine:
     def home_of(self, cpu: int) -> int:
         """Return the node whose memory `cpu` gets on first touch: the nearest that we may use."""
         own = next((node for node in self.nodes if cpu in node.cpus), self.nodes[0])
-        return min(self.allowed_nodes, key=lambda node: (node != own.id, own.distances[node]))
+
+        def remoteness(node: Node) -> int:
+            """As Linux ranks them: a tie goes to a later node, or to one without CPUs."""
+            return (
+                0 if node is own else own.distances[node.id] + (node.id < own.id) + bool(node.cpus)
+            )
+
+        return min(
+            (node for node in self.nodes if node.id in self.allowed_nodes), key=remoteness
+        ).id
 
     def chain(self, nodes: set[int]) -> list[int]:
         """Order `nodes` so that neighbours are near: the best greedy walk from any start."""

@@ -145,3 +145,25 @@ def test_bits_are_packed_whatever_their_type(name, columns, engine):
 def test_two_empty_rows_have_no_dice_distance():
     with pytest.raises(ValueError, match="rows 0 and 2 are all zeros"):
         numahac.linkage([[0, 0], [0, 1], [0, 0]], metric="dice")
+
+
+@pytest.mark.parametrize("function", [distance.seuclidean, distance.mahalanobis])
+def test_scipys_own_functions_are_their_names(function):
+    check(REALS, "average", function, distance.pdist(REALS, function.__name__), engine="neighbors")
+
+
+def test_a_callable_named_like_one_of_scipys_gets_no_extra_arguments():
+    def seuclidean(u, v):
+        return farthest(u, v)
+
+    check(REALS, "average", seuclidean, distance.pdist(REALS, "chebyshev"))
+
+
+@pytest.mark.parametrize("engine", ["matrix", "neighbors"])
+@pytest.mark.parametrize("method", ["single", "average"])
+def test_a_lopsided_callable_gets_the_earlier_row_first(method, engine):
+    def uphill(u, v):
+        return np.maximum(v - u, 0).sum() + 0.1
+
+    X = np.random.default_rng(0).normal(size=(120, 3)) + np.arange(120)[:, None] % 3 * 9
+    check(X, method, uphill, distance.pdist(X, uphill), engine=engine)

@@ -8,6 +8,7 @@ import numahac
 from numahac.metrics.precomputed import cell_of
 from numahac.metrics.stored import Grid, address_of, gather_rows, in_place
 from numahac.runtime.mapped import file_behind
+from tests import oracle
 
 CONDENSED = pdist(np.random.default_rng(0).integers(999, size=(1500, 3)), "cityblock")
 SQUARE = squareform(CONDENSED)
@@ -110,3 +111,23 @@ def test_offsets_beyond_32_bits(tmp_path):
     stored = grid.stored(np.array(address_of(tile) - grid.offset(last, last)), 0.0)
     gather_rows(stored, np.array([count - 2]), True, np.empty(1, int), out)
     assert out[0, -1] == tile[(count - 2) % 256, (count - 1) % 256]
+
+
+def test_one_huge_distance_excuses_nothing():
+    with pytest.raises(ValueError, match=r"y\[5\].* is -9"):
+        numahac.linkage(changed(CONDENSED, [5, 6], [-9, 1e9]))
+    with pytest.raises(ValueError, match="symmetric"):
+        numahac.linkage(
+            changed(SQUARE, ([0, 1, 2], [1, 0, 3]), [1e12, 1e12, 1]), metric="precomputed"
+        )
+
+
+@pytest.mark.usefixtures("never_small")
+def test_the_largest_float_is_a_distance_only_where_it_cannot_overflow():
+    y = np.nan_to_num(np.where(np.random.default_rng(0).random(4950) < 0.99, np.inf, 1.0))
+    for method in "single", "complete":
+        oracle.check_on_matrix(numahac.linkage(y, method), squareform(y), method)
+    for method in "average", "weighted", "ward", "centroid":
+        with pytest.raises(ValueError, match="float64"):
+            numahac.linkage(y, method)
+    oracle.check_on_matrix(numahac.linkage(y / 2, "average"), squareform(y / 2), "average")

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
     [
         ("--nodes 2 --cpus-each 2", {0: [0, 1], 1: [2, 3]}),
         ("--nodes 4", {0: [0], 1: [1], 2: [2], 3: [3]}),
-        ("--nodes 2 --odd", {0: [0], 1: [1, 2]}),  # CPU 2 has no memory; node 3 has no CPU
+        ("--nodes 2 --odd", {0: [0], 1: [1], 3: [2]}),  # node 2 has no memory, and node 3 no CPU
     ],
 )
 def test_every_process_runs_on_its_node_and_owns_pages_there(machine, regions, pytestconfig):

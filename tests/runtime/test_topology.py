@@ -82,6 +82,12 @@ def test_cpus_without_usable_memory_join_the_nearest_node(fake, change):
     assert regions(lay_out(fake(four_nodes() | change, cpus=[2, 6]), None)) == [(1, [2, 6])]
 
 
+def test_a_tie_between_nodes_falls_as_in_linux(fake):
+    files = four_nodes() | {f"{NODES}/node2/meminfo": "Node 2 MemTotal: 0 kB"}
+    assert fake(files | {f"{NODES}/node2/distance": "20 20 10 20"}).home_of(4) == 3
+    assert fake(files | {f"{NODES}/node1/cpulist": ""}).home_of(4) == 1
+
+
 def test_without_numa_information_there_is_one_region(fake):
     assert regions(lay_out(fake({}, cpus=[3, 5]), None)) == [(0, [3, 5])]
 

@@ -49,7 +49,7 @@ def estimate_bytes(slots: int, columns: int, shards: int, both_ways: bool) -> in
     first_pass, offsets = 3 * 8 * depth, 8 * columns // 2
     each = CLUSTER.itemsize + first_pass + offsets + 2 * sketch + 4 * shards
     each += both_ways * (5 * sketch + 1024 + 3 * 8 * depth * shards)
-    return slots * each + list_bytes(slots, depth) + 4 * _CHUNK_BYTES * shards
+    return 8 * 64 * columns + slots * each + list_bytes(slots, depth) + 4 * _CHUNK_BYTES * shards
 
 
 class LocalScanner:

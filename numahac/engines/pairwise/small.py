@@ -55,16 +55,12 @@ def _join(rule: int, matrix: Doubles, sizes: Doubles, a: int, b: int, last: int)
 
 
 @kernel
-def _merge_all(
-    rule: int, square: bool, matrix: Doubles, work: Doubles, book: Longs, merges: Merges
-) -> None:
+def _merge_all(rule: int, matrix: Doubles, work: Doubles, book: Longs, merges: Merges) -> None:
     slots, sizes, keys = book.shape[1], work[0], work[1]
     for x in range(slots):
         book[_SLOT, x] = book[_PLACE, x] = x
     for x in range(slots):
         row, own = matrix[x], sizes[x]
-        for k in range(slots if square else 0):
-            row[k] *= row[k]
         for k in range(slots if rule == WARD else 0):
             row[k] *= own * sizes[k] / (own + sizes[k])
         row[x] = math.inf
@@ -88,11 +84,11 @@ def _merge_all(
         _find_partner(matrix, book, keys, a, count - 1)
 
 
-def merge_all(rule: int, matrix: Doubles, square: bool, sizes: Doubles) -> Merges:
-    """Consume a symmetric matrix, whose values are still to be squared if `square`."""
+def merge_all(rule: int, matrix: Doubles, sizes: Doubles) -> Merges:
+    """Consume a symmetric matrix. Its values are squares for Ward, centroid and median."""
     slots = len(sizes)
     merges = Merges(np.empty((slots - 1, 2), np.int64), np.empty(slots - 1))
     work = np.empty((2, slots + SPARE_COLUMNS))
     work[0, :slots] = sizes
-    _merge_all(rule, square, matrix, work, np.zeros((5, slots), np.int64), merges)
+    _merge_all(rule, matrix, work, np.zeros((5, slots), np.int64), merges)
     return merges
