@@ -14,7 +14,7 @@ from numahac.jit import helper, inlined, kernel
 from numahac.simd import doubles_at, prefetch_address, singles_at
 
 _ONE_BAND = 40
-_AHEAD = 8  # rows whose cache lines are on their way during a walk down columns
+_AHEAD = 4  # rows whose cache lines are on their way during a walk down columns
 
 
 class Stored(NamedTuple):

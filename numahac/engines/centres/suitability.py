@@ -3,7 +3,8 @@
 import numpy as np
 
 from numahac.arrays import Longs
-from numahac.engines.centres.sketches import blur
+from numahac.engines.centres.clusters import BOUND_UNIT
+from numahac.engines.centres.sketches import NEGLIGIBLE, blur
 from numahac.linkages import COMPLETE, GEOMETRIC, SINGLE
 from numahac.metrics.measure import measure_square, pack
 from numahac.metrics.points import Points
@@ -29,5 +30,5 @@ def suits_centres(rule: int, metric: Metric, points: Points, rows: Longs, column
     sample = pack(squares, points, rows[:_SAMPLE], columns)  # slots are in random order
     distances = measure_square(squares, sample)[:_SAMPLE, :_SAMPLE]
     norms = distances[np.median(distances, axis=1).argmin()]  # from a point near the middle
-    blurred = distances < blur(columns) / 100 * (norms[:, None] + norms)
+    blurred = distances < blur(columns) / 100 * (norms[:, None] + norms) + NEGLIGIBLE * BOUND_UNIT
     return bool(blurred.sum() - _SAMPLE <= _MOST_BLURRED * _SAMPLE**2)

@@ -27,7 +27,7 @@ from numahac.metrics.measure import Chunk
 from numahac.metrics.probe import Probe
 from numahac.metrics.stored import Stored, address_of, in_place
 
-_MOST_APART = 2048
+_MOST_APART = 4096
 # If the first lists leave only this share of the clusters, all get their rows at once: that reads
 # each pair once, along the rows, and the points are seldom needed again.
 _FEW_ENOUGH = 0.4

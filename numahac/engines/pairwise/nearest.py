@@ -10,12 +10,12 @@ import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, signed, unsigned
 from numahac.jit import helper, inlined, kernel
-from numahac.metrics.stored import Stored, read_run
-from numahac.simd import lowest_bit, marks_within
+from numahac.metrics.stored import Stored, locate, read_run
+from numahac.simd import lowest_bit, marks_within, prefetch_address
 
 DEPTH = 24
 STEP = 16  # values tested at once; arrays that are screened have this many spare places at the end
-_RUN = 1024
+_RUN = 512
 
 
 class Nearest(NamedTuple):
@@ -75,9 +75,16 @@ def select(nearest: Nearest, row: int, own: int, distances: Doubles, slots: Ints
 
 
 @inlined
-def _screen(nearest: Nearest, i: int, start: int, distances: Doubles, count: int) -> None:
-    """Offer the distances from point i to `count` points from `start`, to both sides."""
+def _screen(
+    nearest: Nearest, i: int, start: int, distances: Doubles, count: int, coming: int
+) -> None:
+    """Offer the distances from point i to `count` points from `start`, to both sides.
+
+    Meanwhile fetch as many from the address `coming`.
+    """
     for at in range(0, count, STEP):
+        prefetch_address(coming + 8 * at)
+        prefetch_address(coming + 8 * at + 64)
         marks = marks_within(distances, at, nearest.limits[i], nearest.limits, start + at)
         marks &= (1 << min(STEP, count - at)) - 1
         while marks:
@@ -101,7 +108,7 @@ def _survey(
             others = lightness[start : start + count]
             for k in range(len(others)):
                 run[k] /= lightness[i] + others[k]
-            _screen(nearest, i, start, run, count)
+            _screen(nearest, i, start, run, count, locate(stored, i, start) + count * stored.item)
 
 
 def survey(

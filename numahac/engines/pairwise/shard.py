@@ -214,7 +214,7 @@ def _select_apart(
     for k in range(len(points)):
         own, distances = groups[points[k]], rows[k]
         for slot in range(len(groups)):
-            distances[slot] = math.nan if groups[slot] == own else distances[slot]
+            distances[slot] += math.nan if groups[slot] == own else 0.0
         select(nearest, k, points[k], distances, every)
 
 
