@@ -1,15 +1,22 @@
-"""A minute of timings to save and compare. See docs/benchmarks.md."""
+"""Timings to save and compare. See docs/benchmarks.md."""
 
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
+from scipy.spatial.distance import pdist
 
 import numahac
 from benchmarks import datasets
 from tests import shapes
 
 SETS = ["100x10", "1000x128", "letter", "genes_bladder:10000", "mnist:5000"]
-LINKAGES = [("ward", None), ("centroid", None), ("single", None), ("average", "cosine")]
+LINKAGES = [
+    ("ward", None),
+    ("centroid", None),
+    ("single", None),
+    ("average", "cosine"),
+    ("complete", None),
+]
 
 
 def time_linkage(benchmark, *arguments, **options):
@@ -23,6 +30,19 @@ def time_linkage(benchmark, *arguments, **options):
 def test_linkage(benchmark, pytestconfig, name, method, metric, workers):
     X = datasets.load(name, pytestconfig.getoption("data"))
     time_linkage(benchmark, X, method, metric, workers=workers)
+
+
+@pytest.mark.parametrize("method", ["single", "average", "centroid"])
+def test_given_distances(benchmark, pytestconfig, method):
+    condensed = pdist(datasets.load("letter:5000", pytestconfig.getoption("data")))
+    time_linkage(benchmark, condensed, method)
+
+
+@pytest.mark.parametrize("handshake", ["unidirectional", "bidirectional"])
+@pytest.mark.parametrize("engine", ["neighbors", "matrix"])
+def test_handshake(benchmark, pytestconfig, engine, handshake):
+    X = datasets.load("genes_bladder:5000", pytestconfig.getoption("data"))
+    time_linkage(benchmark, X, "ward", engine=engine, handshake=handshake, workers=2)
 
 
 @pytest.mark.parametrize("method", ["ward", "centroid", "single"])

@@ -9,7 +9,8 @@ from numahac.arrays import Doubles
 from numahac.execute import Stopwatch, execute
 from numahac.inputs import check_job
 from numahac.metrics.choice import MetricLike
-from numahac.plan import Plan, check_options, make_plan
+from numahac.options import check_options
+from numahac.plan import Plan, make_plan
 from numahac.results import Result
 from numahac.runtime.topology import Topology
 

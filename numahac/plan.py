@@ -8,20 +8,16 @@ import cloudpickle
 
 from numahac.engines.pairwise import small
 from numahac.footprint import Footprint, Spread, footprint, pair_seconds, seconds
-from numahac.inputs import Job, choose
+from numahac.inputs import Job
 from numahac.linkages import SINGLE
 from numahac.metrics.table import PRECOMPUTED
+from numahac.options import Options
 from numahac.runtime import pool
-from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
+from numahac.runtime.machine import can_run_processes
 from numahac.runtime.mapped import FileSpan, file_behind
-from numahac.runtime.topology import Topology, check_usable, whole_number
-from numahac.sizes import format_size, parse_size
+from numahac.runtime.topology import Topology
+from numahac.sizes import format_size
 
-ENGINES = ("auto", "neighbors", "matrix")
-HANDSHAKES = ("unidirectional", "bidirectional")
-PLACEMENTS = ("local", "central")
-
-_SAFE_SHARE = 0.75  # of the machine's or the cgroup's memory
 _RING_SPACE = 4_000_000  # in /dev/shm, for each member
 
 # In seconds of work for one core.
@@ -105,44 +101,6 @@ class Details(NamedTuple):
     seconds: float
     in_memfd: bool
     file: FileSpan | None
-
-
-class Options(NamedTuple):
-    engine: str
-    topology: Topology | None
-    workers: int | None
-    handshake: str
-    placement: str
-    memory_limit: int
-
-
-def check_options(
-    engine: str,
-    topology: Topology | None,
-    workers: int | None,
-    handshake: str,
-    placement: str,
-    memory_limit: float | str | None,
-) -> Options:
-    if topology is not None:
-        if not isinstance(topology, Topology):
-            raise TypeError(f"topology must be a numahac.Topology, not {topology!r}")
-        if workers is not None:
-            raise ValueError("give topology or workers, not both: a topology fixes the workers")
-        if can_run_processes():
-            check_usable(topology, this_machine())
-    if memory_limit is None:
-        limit = int(_SAFE_SHARE * usable_memory())
-    else:
-        limit = min(parse_size(memory_limit, "memory_limit"), usable_memory())
-    return Options(
-        choose(engine, ENGINES, "engine"),
-        topology,
-        None if workers is None else whole_number(workers, "workers", least=1),
-        choose(handshake, HANDSHAKES, "handshake"),
-        choose(placement, PLACEMENTS, "placement"),
-        limit,
-    )
 
 
 class _Ledger:

@@ -118,7 +118,7 @@ def merge_all(engine: Engine) -> Merges:
     )
     scanned, before = np.arange(slots, dtype=np.int32), 0
     while True:
-        count = _advance(space, lists, loop, pace, scanned)
+        count = _advance(space, lists, loop, engine.pace, scanned)
         if (done := lists.tally[MERGES]) == slots - 1:
             break
         scanned, before = engine.refill(loop.queries[:count].copy(), loop.pairs[before:done]), done

@@ -45,7 +45,7 @@ class Engine(Protocol):
 
     space: Any
     lists: Lists
-    pace: Pace
+    pace: Pace  # it may shrink as the run goes on
 
     @property
     def evaluations(self) -> int:

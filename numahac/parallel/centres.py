@@ -21,7 +21,7 @@ from numahac.parallel import bidirectional, unidirectional
 from numahac.runtime.member import Member
 from numahac.runtime.team import Team
 
-MOST_MOVING_CHUNKS = 64  # under the bidirectional handshake, each one held has an index of slots
+_MOST_MOVING_CHUNKS = 64  # under the bidirectional handshake, each one held has an index of slots
 
 
 class _Brief(NamedTuple):
@@ -46,7 +46,7 @@ class TeamScanner:
         team, (slots, words) = self._team, sketches.shape
         step = chunk_rows(words, depth)
         if self._both_ways:
-            step = max(min(step, slots // 16 + 1), slots // MOST_MOVING_CHUNKS + 1)
+            step = max(min(step, slots // 16 + 1), slots // _MOST_MOVING_CHUNKS + 1)
         chunks = [sketches[start : start + step] for start in range(0, slots, step)]
         team.order(_serve, _Brief(slots, words, depth, len(chunks), self._both_ways))
         if self._both_ways:
@@ -90,20 +90,27 @@ def _meet_both_ways(member: Member, brief: _Brief, shard: Shard) -> None:
     """Keep lists for all slots, as any two chunks may meet here; fill `shard` as R goes by."""
     nearest = no_neighbors(brief.slots, brief.depth)
 
-    def lists_of(chunk: Ints) -> Longs:
-        return nearest[chunk[0, SLOT] : chunk[0, SLOT] + len(chunk)]
+    def hold(chunk: Ints) -> _Held:
+        shard.adopt(_share(chunk, member.rank, len(member.wiring.cpus)))
+        return _Held(chunk, nearest, shard)
 
-    class Held:
-        def __init__(self, chunk: Ints) -> None:
-            shard.adopt(_share(chunk, member.rank, len(member.wiring.cpus)))
-            self._own = Shard(brief.slots, brief.words, lists_of(chunk))
-            self._own.adopt(chunk)
-
-        def meet(self, chunk: Ints) -> None:
-            self._own.pairs = 0
-            self._own.meet(chunk, lists_of(chunk))
-            shard.pairs += self._own.pairs
-
-    member.port.run(bidirectional.Link(member, brief.chunks, Held).take_part())
+    member.port.run(bidirectional.Link(member, brief.chunks, hold).take_part())
     shard.end_first_pass()
     member.report(nearest, combine_nearest)
+
+
+class _Held:
+    """A passing chunk of R, as a shard of its own. Its pairs count as those of `host`."""
+
+    def __init__(self, chunk: Ints, nearest: Longs, host: Shard) -> None:
+        self._nearest, self._host = nearest, host
+        self._shard = Shard(len(nearest), chunk.shape[1], self._lists_of(chunk))
+        self._shard.adopt(chunk)
+
+    def _lists_of(self, chunk: Ints) -> Longs:
+        return self._nearest[chunk[0, SLOT] : chunk[0, SLOT] + len(chunk)]
+
+    def meet(self, chunk: Ints) -> None:
+        before = self._shard.pairs
+        self._shard.meet(chunk, self._lists_of(chunk))
+        self._host.pairs += self._shard.pairs - before

@@ -213,7 +213,7 @@ class _Server:
             part = Part(layout, mapped[member.rank], self.block.place)
         source = self._first_pass(part, _addresses(mapped))
         if central and self._is_remote[0]:
-            self._remote_bytes += 2 * len(part.tiles) * layout.grid.tile_bytes  # written, then read
+            self._remote_bytes += len(part.tiles) * layout.grid.tile_bytes
         rows = _addresses(mapped) + layout.tile_bytes
         shard = Shard(layout.rule, layout.lightness, source, member.rank, rows)
         while (batch := member.next_order()) is not None:

@@ -80,7 +80,8 @@ class CentreEngine:
         """Run the first pass."""
         slots, depth = len(centres.clusters), scan_depth(centres.offsets.shape[1])
         self.space, self._scanner = centres, scanner
-        self.pace = Pace(most_queries=256, most_held=256)
+        # Centroid and median stop often, and look ahead again each time.
+        self.pace = Pace(most_queries=256, most_held=64 if centres.rule in INVERTING else 256)
         nearest = scanner.first_pass(centres.sketches, depth)
         self.lists = new_lists(slots, depth)
         self._scanned = np.arange(slots, dtype=np.int32)

@@ -30,7 +30,7 @@ from numahac.engines.candidates import (
 )
 from numahac.engines.pairwise.nearest import DEPTH, Nearest
 from numahac.jit import helper, inlined, kernel
-from numahac.linkages import COMPLETE, GEOMETRIC, WARD, inverts, lightness, merged_distance, shares
+from numahac.linkages import COMPLETE, GEOMETRIC, inverts, lightness, merged_distance, shares
 from numahac.metrics.probe import Probe, affordable_pairs, expect_pair, read_pair
 from numahac.unionfind import find
 
@@ -65,11 +65,11 @@ class Pairwise(NamedTuple):
     sides: Records
 
 
-def new_pairwise(probe: Probe, rule: int, sizes: Doubles) -> Pairwise:
+def new_pairwise(probe: Probe, rule: int, sizes: Doubles, lightnesses: Doubles) -> Pairwise:
     few_pairs = affordable_pairs(probe)
     clusters = np.zeros(len(sizes), CLUSTER)
     clusters["size"], clusters["members"], clusters["node"] = sizes, 1, np.arange(len(sizes))
-    clusters["lightness"] = 1 / sizes if rule == WARD else 0.5
+    clusters["lightness"] = lightnesses
     return Pairwise(
         rule,
         float(sizes.min()),

@@ -28,6 +28,7 @@ from numahac.metrics.probe import Probe
 from numahac.metrics.stored import Stored, address_of, in_place
 
 _MOST_APART = 4096
+_MOST_HELD = 512  # but before the first scan, every merge that the lists allow shortens all rows
 # If the first lists leave only this share of the clusters, all get their rows at once: that reads
 # each pair once, along the rows, and the points are seldom needed again.
 _FEW_ENOUGH = 0.4
@@ -89,11 +90,11 @@ class LocalScanner:
 class PairwiseEngine:
     def __init__(self, scanner: Scanner, probe: Probe) -> None:
         layout, slots = scanner.layout, len(scanner.layout.sizes)
-        self.space = new_pairwise(probe, layout.rule, layout.sizes)
+        self.space = new_pairwise(probe, layout.rule, layout.sizes, layout.lightness)
         self.lists = new_lists(slots, DEPTH)
         absorb(self.lists, np.arange(slots, dtype=np.int32), scanner.nearest)
         # Each merge of centroid or median needs a scan, so looking ahead would not save one.
-        self.pace = Pace(slots, 1 if layout.rule in INVERTING else 512)
+        self.pace = Pace(slots, 1 if layout.rule in INVERTING else max(_MOST_HELD, slots // 4))
         self._cache = cache.new_cache(slots, layout.row_bytes, scanner.shards)
         self._table = np.empty((3 * slots, 4), np.int64)
         self._scanner = scanner
@@ -105,6 +106,7 @@ class PairwiseEngine:
     def refill(self, queries: Ints, merged: Longs) -> Ints:
         slots, now = len(self.lists.heads), int(self.lists.tally[MERGES])
         alive, steps = slots - now, [WHOLE]
+        self.pace = self.pace._replace(most_held=min(self.pace.most_held, _MOST_HELD))
         is_first = not self._cache.ends.any()
         if is_first and alive <= min(_FEW_ENOUGH * slots, cache.room(self._cache, alive)):
             steps = [UPPER_HALVES, MIRROR, SELECT]

@@ -105,9 +105,14 @@ def _survey(
         for start in range(max(span[2], i + 1), span[3], _RUN):
             count = min(_RUN, span[3] - start)
             read_run(stored, i, start, run[:count])
-            others = lightness[start : start + count]
-            for k in range(len(others)):
-                run[k] /= lightness[i] + others[k]
+            if len(lightness) > 1:
+                others = lightness[start : start + count]
+                for k in range(len(others)):
+                    run[k] /= lightness[i] + others[k]
+            elif lightness[0] != 0.5:
+                factor = 0.5 / lightness[0]
+                for k in range(count):
+                    run[k] *= factor
             _screen(nearest, i, start, run, count, locate(stored, i, start) + count * stored.item)
 
 
@@ -116,7 +121,7 @@ def survey(
 ) -> int:
     """Offer each pair of `rows` and later `columns` to both its points. Return how many there are.
 
-    `lightness` is empty unless the linkage divides by it.
+    `lightness` has one value if it is the same for all points.
     """
     span = np.array([rows.start, rows.stop, columns.start, columns.stop])
     _survey(stored, lightness, nearest, span, np.zeros(_RUN + STEP))

@@ -69,7 +69,8 @@ class Part:
 
     def __init__(self, layout: Layout, block: Bytes, place: Callable[[int, int], None]) -> None:
         self.layout, self.grid, self._block, self._place = layout, layout.grid, block, place
-        self._divisors = layout.lightness[: None if layout.rule == WARD else 0]
+        lightness = layout.lightness
+        self._lightness = lightness[:1] if lightness.min() == lightness.max() else lightness
         self._scratch = np.empty((self.grid.side, self.grid.side))
         self.points: Chunk | None = None  # a copy of all, if tiles are not kept
         self.nearest = no_nearest(self.grid.points)
@@ -99,11 +100,11 @@ class Part:
         write(tile)
         stored = grid.one_tile(address_of(tile), column, self.layout.magnifier)
         self.pairs += survey(
-            stored, self._divisors, self.nearest, grid.band(row), grid.band(column)
+            stored, self._lightness, self.nearest, grid.band(row), grid.band(column)
         )
 
     def read(self, stored: Stored, band: int) -> None:
         """Fold a band of a matrix that is read where it lies."""
         rows = self.grid.band(band)
         columns = range(rows.start, self.grid.points)
-        self.pairs += survey(stored, self._divisors, self.nearest, rows, columns)
+        self.pairs += survey(stored, self._lightness, self.nearest, rows, columns)

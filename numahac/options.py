@@ -1,0 +1,52 @@
+"""Check the arguments that say how a job is to run."""
+
+from typing import NamedTuple
+
+from numahac.inputs import choose
+from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
+from numahac.runtime.topology import Topology, check_usable, whole_number
+from numahac.sizes import parse_size
+
+ENGINES = ("auto", "neighbors", "matrix")
+HANDSHAKES = ("unidirectional", "bidirectional")
+PLACEMENTS = ("local", "central")
+
+_SAFE_SHARE = 0.75  # of the machine's or the cgroup's memory
+
+
+class Options(NamedTuple):
+    engine: str
+    topology: Topology | None
+    workers: int | None
+    handshake: str
+    placement: str
+    memory_limit: int
+
+
+def check_options(
+    engine: str,
+    topology: Topology | None,
+    workers: int | None,
+    handshake: str,
+    placement: str,
+    memory_limit: float | str | None,
+) -> Options:
+    if topology is not None:
+        if not isinstance(topology, Topology):
+            raise TypeError(f"topology must be a numahac.Topology, not {topology!r}")
+        if workers is not None:
+            raise ValueError("give topology or workers, not both: a topology fixes the workers")
+        if can_run_processes():
+            check_usable(topology, this_machine())
+    if memory_limit is None:
+        limit = int(_SAFE_SHARE * usable_memory())
+    else:
+        limit = min(parse_size(memory_limit, "memory_limit"), usable_memory())
+    return Options(
+        choose(engine, ENGINES, "engine"),
+        topology,
+        None if workers is None else whole_number(workers, "workers", least=1),
+        choose(handshake, HANDSHAKES, "handshake"),
+        choose(placement, PLACEMENTS, "placement"),
+        limit,
+    )
