@@ -9,6 +9,7 @@ from numahac.runtime.topology import whole_number
 from numahac.sizes import format_size
 
 _GROUPS = 8
+_TRIAL = 2000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +28,10 @@ def run(options: argparse.Namespace) -> int:
     X += 2 * generator.standard_normal((_GROUPS, columns))[generator.integers(_GROUPS, size=count)]
     call = (options.method, options.metric)
     print(f"Generated {_GROUPS} groups of Gaussian points.\n")
-    numahac.linkage(X[:100], *call, workers=1)  # compiling is not part of the time
-    print(numahac.explain(X, *call, workers=options.workers), flush=True)
+    plan = numahac.explain(X, *call, workers=options.workers)
+    print(plan, flush=True)
+    # A trial run, so that the time below includes neither compiling nor starting the team.
+    numahac.linkage(X[:_TRIAL], *call, engine=plan.engine, workers=plan.processes or 1)
     result = numahac.run(X, *call, workers=options.workers)
     seconds = result.stats.seconds
     phases = ", ".join(f"{phase} {time:.2f}" for phase, time in seconds.items())
