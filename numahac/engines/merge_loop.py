@@ -25,7 +25,7 @@ from numahac.engines.candidates import (
     is_exact,
     nearest_bound,
 )
-from numahac.engines.space import Engine, Merges, Pace, must_scan, settle, size_of, unite
+from numahac.engines.space import Engine, Merges, Pace, must_scan, settle, unite
 from numahac.jit import inlined, kernel
 from numahac.linkages import INVERTING, inverts
 from numahac.tournament import Tournament, key_of, new_tournament, set_key, top, upcoming
@@ -52,7 +52,7 @@ def _requeue(lists: Lists, loop: _Loop, x: int, key: float) -> None:
 @inlined
 def _merge(space: Any, lists: Lists, loop: _Loop, x: int, lowest: float) -> None:
     kept, gone, height = x, signed(front(lists, x).slot), front(lists, x).bound
-    if size_of(space, gone) > size_of(space, kept):
+    if space.clusters[gone].size > space.clusters[kept].size:  # the larger keeps its slot
         kept, gone = gone, kept
     step = lists.tally[MERGES]
     loop.pairs[step, 0], loop.pairs[step, 1], loop.heights[step] = kept, gone, height

@@ -1,6 +1,7 @@
 """What the merge loop asks of an engine.
 
-A *space* is the engine's compiled state, a NamedTuple. It implements the functions below.
+A *space* is the engine's compiled state, a NamedTuple with a `rule` and with `clusters`, records
+that have a `size`. It implements the functions below.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -16,9 +17,6 @@ Exactness is wanted only for a bound up to `exact_up_to`."""
 unite = ByClass()
 """(space, lists, kept, gone, height, lowest): merge `gone` into `kept`, whose list then holds for
 the union. Neither has a cluster nearer than `lowest`."""
-
-size_of = ByClass()
-"""(space, x): the cluster's size. The larger of two keeps its slot."""
 
 must_scan = ByClass()
 """(space): whether no more may be merged before the next scan."""

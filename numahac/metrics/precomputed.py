@@ -37,11 +37,8 @@ def cell_of(index: int, points: int) -> tuple[int, int]:
 def _noise(flat: Singles | Doubles) -> float:
     """Return the rounding to allow near zero. A few huge distances must not excuse everything."""
     sample = flat[np.random.default_rng(0).integers(len(flat), size=_SAMPLE)]
-    return (
-        _NOISE * float(np.sort(positive)[len(positive) // 2])
-        if len(positive := sample[sample > 0])
-        else 0.0
-    )
+    positive = np.sort(sample[sample > 0])
+    return _NOISE * float(positive[len(positive) // 2]) if len(positive) else 0.0
 
 
 def check_distances(matrix: Singles | Doubles, points: int, transposed: bool) -> float:

@@ -157,12 +157,6 @@ def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: 
             centres.sketches[x, sk.PUBLISH] = 0
 
 
-@space.size_of.of(Centres)
-@inlined
-def _size_of(centres: Centres, x: int) -> float:
-    return centres.clusters[x].size
-
-
 @space.must_scan.of(Centres)
 @inlined
 def _must_scan(centres: Centres) -> bool:

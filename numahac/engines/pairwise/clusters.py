@@ -249,12 +249,6 @@ def _unite(
         offer(lists.heads, lists.entries, kept, y, bound, stamp(lists, exact))
 
 
-@space.size_of.of(Pairwise)
-@inlined
-def _size_of(state: Pairwise, x: int) -> float:
-    return state.clusters[x].size
-
-
 @space.must_scan.of(Pairwise)
 @inlined
 def _must_scan(state: Pairwise) -> bool:
