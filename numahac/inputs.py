@@ -2,13 +2,15 @@
 
 import math
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from numahac.arguments import choose
 from numahac.arrays import Doubles, Singles
+from numahac.coerce import as_floats, as_numbers
 from numahac.engines.centres.suitability import suits_centres
 from numahac.linkages import AVERAGE, GEOMETRIC, RULES, WARD, WEIGHTED
 from numahac.metrics.bits import pack_bits
@@ -22,7 +24,6 @@ from numahac.metrics.precomputed import (
     refuse_vanishing,
 )
 from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
-from numahac.sizes import format_size
 
 MOST_ROWS = 2**30 - 1
 WIDEST_WEIGHT_RATIO = 1e30
@@ -50,13 +51,6 @@ class Job(NamedTuple):
         return 0 if self.metric is PRECOMPUTED else self.values.shape[1]
 
 
-def choose(value: object, known: Collection[str], name: str) -> str:
-    if not isinstance(value, str) or value not in known:
-        fault = ValueError if isinstance(value, str) else TypeError
-        raise fault(f"{name} must be one of {', '.join(map(repr, known))}, not {value!r}")
-    return value
-
-
 def check_job(
     y: ArrayLike,
     method: str,
@@ -67,7 +61,7 @@ def check_job(
 ) -> Job:
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
-    array = _as_numbers(y, "y")
+    array = as_numbers(y, "y")
     if not array.size:
         raise ValueError(f"y is empty: its shape is {array.shape}")
     given = measure is PRECOMPUTED or array.ndim == 1  # as in SciPy, the metric is then ignored
@@ -82,7 +76,7 @@ def check_job(
     if given:
         measure, points = PRECOMPUTED, NO_POINTS
         transposed = array.ndim == 2 and array.flags.f_contiguous  # then its transpose is no copy
-        values = _as_floats(array.T if transposed else array, memory_limit)
+        values = as_floats(array.T if transposed else array, memory_limit)
         largest = check_distances(values, count, transposed)
         exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
         if exponent < 0:
@@ -90,7 +84,7 @@ def check_job(
         if largest > LARGEST_DISTANCE and rule in (AVERAGE, WEIGHTED):
             raise _too_large(values)
     else:
-        values, measure = pack_bits(array, measure) or (_as_floats(array, memory_limit), measure)
+        values, measure = pack_bits(array, measure) or (as_floats(array, memory_limit), measure)
         if metric is None and looks_like_distances(values):
             raise ValueError(
                 "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
@@ -128,73 +122,15 @@ def _too_large(values: Singles | Doubles) -> ValueError:
     return ValueError(f"{place} is so large that heights could overflow float64; scale y down")
 
 
-def _as_numbers(values: Any, name: str) -> np.ndarray[Any, Any]:
-    if hasattr(values, "tocsr"):
-        raise TypeError(f"{name} is sparse; pass a dense array")
-    if hasattr(values, "mask") and np.ma.is_masked(values):
-        raise ValueError(f"row {np.argwhere(values.mask)[0, 0]} of {name} has a masked value")
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        lengths = [np.size(row) for row in values]
-        row = next((row for row, length in enumerate(lengths) if length != lengths[0]), None)
-        if row is None:
-            raise
-        found = f"row {row} of {name} has {lengths[row]} values"
-        raise ValueError(f"{found}, but row 0 has {lengths[0]}") from None
-    if array.dtype.kind in "biuf":
-        return array
-    if array.dtype.kind in "OUST" and array.ndim:
-        return _objects_as_numbers(np.asarray(values, dtype=object), name)
-    found = f"values of type {array.dtype}" if array.ndim else f"a {type(values).__name__}"
-    raise TypeError(f"{name} must be an array of real numbers, not {found}")
-
-
-def _objects_as_numbers(cells: np.ndarray[Any, Any], name: str) -> Doubles:
-    """Convert Python numbers. Text is refused even if it spells one: it may well be a name."""
-    kinds = set(map(type, cells.flat))
-    bad = {k for k in kinds if not hasattr(k, "__float__") or issubclass(k, str | bytes | complex)}
-    if not bad:
-        try:
-            return cells.astype(np.float64)
-        except OverflowError:
-            row = np.unravel_index(abs(cells).argmax(), cells.shape)[0]
-            raise ValueError(f"row {row} of {name} holds a number beyond float64") from None
-    place, cell = next(item for item in np.ndenumerate(cells) if type(item[1]) in bad)
-    column = f" in column {place[1]}" if len(place) > 1 else ""
-    raise TypeError(f"row {place[0]} of {name} holds {cell!r}{column}, which is not a real number")
-
-
 def _count_rows(array: np.ndarray[Any, Any]) -> int:
     if array.ndim != 2:
         raise ValueError(f"y must have one row for each point, not shape {array.shape}")
     return len(array)
 
 
-def _as_floats(array: np.ndarray[Any, Any], memory_limit: float) -> Singles | Doubles:
-    """Return `array` itself if kernels can read it, and else the smallest lossless copy."""
-    kind = np.float32 if array.itemsize <= (4 if array.dtype.kind == "f" else 2) else np.float64
-    is_copied = array.dtype != kind or not array.flags.c_contiguous
-    if is_copied and (size := array.size * kind().itemsize) > memory_limit:
-        raise ValueError(
-            f"y must be converted to C-ordered {kind.__name__}, which takes {format_size(size)}, "
-            f"but the memory limit is {format_size(memory_limit)}"
-        )
-    values: Any = np.ascontiguousarray(array, kind)
-    if array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) > 2**53:
-        with np.errstate(invalid="ignore"):
-            rounded = np.argwhere(values.astype(array.dtype) != array)
-        if len(rounded):
-            raise ValueError(
-                f"y{rounded[0].tolist()} is {array[*rounded[0]]}, which float64 cannot hold; "
-                "subtract an offset, or pass y.astype(float) to accept the rounding"
-            )
-    return values if values.flags.aligned else values.copy()
-
-
 def _as_weights(weights: ArrayLike, count: int) -> tuple[Doubles, float]:
     """Return the weights in a unit that is a power of two near the largest, and that unit."""
-    masses = _as_numbers(weights, "weights").astype(np.float64)
+    masses = as_numbers(weights, "weights").astype(np.float64)
     if masses.shape != (count,):
         raise ValueError(
             f"weights must have shape ({count},), one for each row, not {masses.shape}"

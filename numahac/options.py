@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from numahac.inputs import choose
+from numahac.arguments import choose, whole_number
 from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
-from numahac.runtime.topology import Topology, check_usable, whole_number
+from numahac.runtime.topology import Topology, check_usable
 from numahac.sizes import parse_size
 
 ENGINES = ("auto", "neighbors", "matrix")

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import numahac
-from numahac.runtime.topology import whole_number
+from numahac.arguments import whole_number
 from numahac.sizes import format_size
 
 _GROUPS = 8

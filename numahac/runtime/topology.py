@@ -5,19 +5,11 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 
+from numahac.arguments import whole_number
 from numahac.runtime.machine import Machine, this_machine
 
 FORMAT_VERSION = 1
-
-
-def whole_number(value: object, name: str, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return int(value)
 
 
 def _listed(values: object, name: str) -> tuple[object, ...]:
