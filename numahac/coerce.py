@@ -50,18 +50,50 @@ def as_floats(array: np.ndarray[Any, Any], memory_limit: float = math.inf) -> Si
     """Return `array` itself if kernels can read it, and else the smallest lossless copy."""
     kind = np.float32 if array.itemsize <= (4 if array.dtype.kind == "f" else 2) else np.float64
     is_copied = array.dtype != kind or not array.flags.c_contiguous
-    if is_copied and (size := array.size * kind().itemsize) > memory_limit:
+    if is_copied:
+        _check_room(f"C-ordered {kind.__name__}", array.size * kind().itemsize, memory_limit)
+    values: Any = np.ascontiguousarray(array, kind)
+    if (cell := _first_rounded(array, values)) is not None:
+        raise _rounding(cell, array[*cell])
+    return values if values.flags.aligned else values.copy()
+
+
+def as_sparse_floats(given: Any, memory_limit: float = math.inf) -> Any:
+    """Return a CSR copy in float64: sorted, with repeated cells summed and without zeros."""
+    if given.dtype.kind not in "biuf":
+        raise TypeError(f"y must be an array of real numbers, not values of type {given.dtype}")
+    _check_room("CSR of float64", 12 * given.nnz, memory_limit)
+    matrix = given.tocsr(copy=True)
+    matrix.check_format(full_check=True)  # kernels do not test indices
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    cells, matrix.data = matrix.data, matrix.data.astype(np.float64, copy=False)
+    if (cell := _first_rounded(cells, matrix.data)) is not None:
+        row = int(matrix.indptr.searchsorted(cell[0], "right")) - 1
+        raise _rounding([row, int(matrix.indices[cell[0]])], cells[cell[0]])
+    return matrix
+
+
+def _check_room(form: str, size: int, memory_limit: float) -> None:
+    if size > memory_limit:
         raise ValueError(
-            f"y must be converted to C-ordered {kind.__name__}, which takes {format_size(size)}, "
+            f"y must be converted to {form}, which takes {format_size(size)}, "
             f"but the memory limit is {format_size(memory_limit)}"
         )
-    values: Any = np.ascontiguousarray(array, kind)
-    if array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) > 2**53:
-        with np.errstate(invalid="ignore"):
-            rounded = np.argwhere(values.astype(array.dtype) != array)
-        if len(rounded):
-            raise ValueError(
-                f"y{rounded[0].tolist()} is {array[*rounded[0]]}, which float64 cannot hold; "
-                "subtract an offset, or pass y.astype(float) to accept the rounding"
-            )
-    return values if values.flags.aligned else values.copy()
+
+
+def _first_rounded(given: np.ndarray[Any, Any], floats: Doubles) -> list[int] | None:
+    if given.dtype.kind not in "iu" or not given.size:
+        return None
+    if max(int(given.max()), -int(given.min())) <= 2**53:
+        return None
+    with np.errstate(invalid="ignore"):
+        rounded = np.argwhere(floats.astype(given.dtype) != given)
+    return rounded[0].tolist() if len(rounded) else None
+
+
+def _rounding(cell: list[int], value: int) -> ValueError:
+    return ValueError(
+        f"y{cell} is {value}, which float64 cannot hold; "
+        "subtract an offset, or pass y.astype(float) to accept the rounding"
+    )

@@ -1,7 +1,9 @@
 """Carry out a plan."""
 
+import contextlib
 import math
 import os
+from collections.abc import Iterator
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -13,14 +15,17 @@ from numahac.engines.centres import engine as centres
 from numahac.engines.centres.clusters import new_centres
 from numahac.engines.pairwise import engine as pairwise
 from numahac.engines.pairwise import small
+from numahac.engines.pairwise.nearest import Nearest
 from numahac.engines.pairwise.part import Layout
+from numahac.engines.pairwise.screening import screen
 from numahac.engines.space import Engine, Merges
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, SINGLE, WARD
-from numahac.metrics.measure import Chunk, measure_square, pack
+from numahac.metrics.measure import Chunk, measure_square
+from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
+from numahac.metrics.sparse import SparsePoints
 from numahac.metrics.stored import in_place, read_square
-from numahac.metrics.table import PRECOMPUTED
 from numahac.plan import Plan, record_run
 from numahac.results import Result, Stats, WorkerStats
 from numahac.runtime import pool
@@ -46,7 +51,8 @@ class _Run:
 
     def __init__(self, job: Job, plan: Plan, watch: Stopwatch) -> None:
         self.job, self.plan, self.watch = job, plan, watch
-        self.by_centres = plan.engine == "neighbors" and job.has_centres
+        self.by_sketches = plan.engine == "neighbors" and job.by_sketches
+        self.by_centres = self.by_sketches and job.has_centres
         self.both_ways = plan.handshake == "bidirectional"
         self.own_pairs = self.evaluations = 0
 
@@ -59,11 +65,17 @@ class _Run:
         from numahac.parallel import centres, pairwise
 
         assert self.plan.topology
-        preload = (centres if self.by_centres else pairwise).load_kernels
+        if self.by_sketches:
+            preload = centres.load_kernels if self.by_centres else pairwise.load_screening_kernels
+        elif isinstance(self.job.points, SparsePoints):
+            preload = pairwise.load_sparse_kernels
+        else:
+            preload = pairwise.load_kernels
         # Members that imported a user's module would go on running it after it was edited.
         with pool.borrow(self.plan.topology, preload, keep=not self.job.metric.function) as team:
             merges = self._cluster(team)
-            efforts, (messages, remote_bytes) = team.finish()
+            team.end_stage()
+            efforts, (messages, remote_bytes) = team.take_efforts()
             workers = tuple(
                 WorkerStats(pid, team.wiring.region_of(rank), team.affinities[rank], *efforts[rank])
                 for rank, pid in enumerate(team.pids)
@@ -82,32 +94,48 @@ class _Run:
         self.watch.lap("merge")
         return merges
 
-    def _by_centres(self, team: "Team | None") -> Merges:
-        job = self.job
-        space = new_centres(job.points, job.rule, job.distinct.rows, job.sizes, job.columns)
+    @contextlib.contextmanager
+    def _sketch_scanner(self, team: "Team | None") -> Iterator[centres.Scanner]:
         if team:
             from numahac.parallel.centres import TeamScanner
 
-            return self._merge(centres.CentreEngine(space, TeamScanner(team, self.both_ways)))
-        scanner = centres.LocalScanner()
-        merges = self._merge(centres.CentreEngine(space, scanner))
-        self.own_pairs = scanner.pairs
-        return merges
+            yield TeamScanner(team, self.both_ways)
+        else:
+            yield (scanner := centres.LocalScanner())
+            self.own_pairs += scanner.pairs
+
+    def _by_centres(self, team: "Team | None") -> Merges:
+        job = self.job
+        assert isinstance(job.points, Points)
+        space = new_centres(job.points, job.rule, job.distinct.rows, job.sizes)
+        with self._sketch_scanner(team) as scanner:
+            return self._merge(centres.CentreEngine(space, scanner))
+
+    def _screen(self, team: "Team | None") -> Nearest:
+        job = self.job
+        assert isinstance(job.points, Points)
+        with self._sketch_scanner(team) as scanner:
+            bounds = screen(scanner, job.points, job.distinct.rows, job.metric.rooted)
+        if team:
+            team.end_stage()
+        return bounds
 
     def _by_pairs(self, team: "Team | None") -> Merges:
         job, details, slots = self.job, self.plan._details, len(self.job.sizes)
-        given = job.metric is PRECOMPUTED
+        given = job.matrix is not None
         magnifier = math.ldexp(1.0, job.exponent) if given and job.rule in GEOMETRIC else 0.0
-        source = (
-            job.values if given else pack(job.metric, job.points, job.distinct.rows, job.columns)
-        )
+        source = Chunk.of(job.points, job.distinct.rows) if job.matrix is None else job.matrix
         is_small = self.plan.engine == "matrix" and slots <= small.MOST_POINTS
         if is_small and not team:
             self.own_pairs = slots * (slots - 1) // 2
             if isinstance(source, Chunk):
                 return self._merge_small(measure_square(job.metric, source))
             return self._merge_small(read_square(in_place(source, slots, magnifier)))
-        layout = Layout(job.rule, job.metric, job.sizes, magnifier, *details.footprint[1:])
+        bounds = self._screen(team) if self.by_sketches else None
+        _, tile_bytes, row_bytes, _ = details.footprint
+        layout = Layout(
+            job.rule, job.metric, job.sizes, magnifier, tile_bytes, row_bytes, bool(bounds)
+        )
         scanner: pairwise.Scanner
         if team:
             from numahac.parallel.pairwise import Setting, TeamScanner
@@ -117,13 +145,13 @@ class _Run:
         else:
             scanner = local = pairwise.LocalScanner(layout, source)
         if not scanner.stored:
-            probe = measuring_probe(job.metric, job.points, job.distinct.rows, job.columns)
+            probe = measuring_probe(job.metric, job.points, job.distinct.rows)
         elif is_small:
             return self._merge_small(read_square(scanner.stored))
         else:
             probe = stored_probe(scanner.stored)
-        merges = self._merge(pairwise.PairwiseEngine(scanner, probe))
-        self.own_pairs = 0 if team else local.pairs
+        merges = self._merge(pairwise.PairwiseEngine(scanner, probe, bounds))
+        self.own_pairs += 0 if team else local.pairs
         return merges
 
     def _merge_small(self, matrix: Doubles) -> Merges:

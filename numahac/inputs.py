@@ -10,19 +10,21 @@ from numpy.typing import ArrayLike
 
 from numahac.arguments import choose
 from numahac.arrays import Doubles, Singles
-from numahac.coerce import as_floats, as_numbers
-from numahac.engines.centres.suitability import suits_centres
+from numahac.coerce import as_floats, as_numbers, as_sparse_floats
+from numahac.engines.centres.suitability import has_centres, suits_sketches
 from numahac.linkages import AVERAGE, GEOMETRIC, RULES, WARD, WEIGHTED
 from numahac.metrics.bits import pack_bits
 from numahac.metrics.choice import MetricLike, look_up, with_estimates
 from numahac.metrics.duplicates import Distinct, find_distinct
-from numahac.metrics.points import MAGNITUDE, NO_POINTS, SMALLEST_STEP, Points, prepare
+from numahac.metrics.measure import AnyPoints
+from numahac.metrics.points import MAGNITUDE, NO_POINTS, SMALLEST_STEP, prepare
 from numahac.metrics.precomputed import (
     check_distances,
     count_points,
     looks_like_distances,
     refuse_vanishing,
 )
+from numahac.metrics.sparse import SparsePoints, prepare_sparse, sparse_metric
 from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
 
 MOST_ROWS = 2**30 - 1
@@ -32,23 +34,30 @@ WIDEST_WEIGHT_RATIO = 1e30
 class Job(NamedTuple):
     method: str
     metric: Metric
-    values: Singles | Doubles  # rows of points, or a distance matrix
-    points: Points
+    matrix: Singles | Doubles | None  # the distances, if they are given
+    points: AnyPoints
     exponent: int  # values are read magnified by 2**exponent
     distinct: Distinct
     sizes: Doubles  # of each slot, in units of `weight_unit`
     weight_unit: float
-    given: np.ndarray[Any, Any]  # what `values` was made from
-    has_centres: bool
+    columns: int  # as given; 0 for distances
+    input_bytes: int  # of what was given, and of any copy
+    by_sketches: bool  # whether they apply, and can tell most pairs apart
 
     @property
     def rule(self) -> int:
         return RULES[self.method]
 
     @property
-    def columns(self) -> int:
-        """The length of a row of `values`, which for packed bits is shorter than given."""
-        return 0 if self.metric is PRECOMPUTED else self.values.shape[1]
+    def has_centres(self) -> bool:
+        return self.by_sketches and has_centres(self.rule, self.metric)
+
+
+class _Input(NamedTuple):
+    metric: Metric
+    values: Singles | Doubles  # distances, dense rows or the non-zeros of sparse ones
+    points: AnyPoints
+    exponent: int
 
 
 def check_job(
@@ -61,10 +70,16 @@ def check_job(
 ) -> Job:
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
-    array = as_numbers(y, "y")
-    if not array.size:
+    is_sparse = hasattr(y, "tocsr")
+    array: Any = y if is_sparse else as_numbers(y, "y")
+    if 0 in array.shape:
         raise ValueError(f"y is empty: its shape is {array.shape}")
     given = measure is PRECOMPUTED or array.ndim == 1  # as in SciPy, the metric is then ignored
+    if given and is_sparse:
+        raise TypeError(
+            "y is sparse, so it must have one row for each point; distances must be a dense array, "
+            "as a missing one would count as 0"
+        )
     if not given and rule in GEOMETRIC and not measure.rooted:
         cosine = "; for cosine, normalise the rows and use that" if measure.name == "cosine" else ""
         other = "one with metric_params" if measure.name == "euclidean" else repr(measure.name)
@@ -73,59 +88,87 @@ def check_job(
     if count > MOST_ROWS:
         raise ValueError(f"y has {count:,} rows; the limit is {MOST_ROWS:,}")
     masses, unit = (None, 1.0) if weights is None else _as_weights(weights, count)
-    if given:
-        measure, points = PRECOMPUTED, NO_POINTS
-        transposed = array.ndim == 2 and array.flags.f_contiguous  # then its transpose is no copy
-        values = as_floats(array.T if transposed else array, memory_limit)
-        largest = check_distances(values, count, transposed)
-        exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
-        if exponent < 0:
-            refuse_vanishing(values, count, transposed, math.ldexp(SMALLEST_STEP, -exponent))
-        if largest > LARGEST_DISTANCE and rule in (AVERAGE, WEIGHTED):
-            raise _too_large(values)
+    if is_sparse:
+        found = _sparse_rows(array, measure, memory_limit)
+    elif given:
+        found = _distances(array, count, rule, memory_limit)
     else:
-        values, measure = pack_bits(array, measure) or (as_floats(array, memory_limit), measure)
-        if metric is None and looks_like_distances(values):
-            raise ValueError(
-                "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
-                'Pass metric="precomputed", or name a metric if its rows are points'
-            )
-        points, exponent = prepare(values, measure)
-        measure = with_estimates(measure, values)
-    _check_reach(values, rule, measure, exponent, count * unit)
+        found = _dense_rows(array, measure, metric is None, memory_limit)
+    measure, values, points, exponent = found
+    _check_reach(found, rule, count * unit)
     if measure.zero_on_duplicates:
-        distinct = find_distinct(points, *values.shape)
+        distinct = find_distinct(points, count)
     else:
         distinct = Distinct(np.arange(count), np.arange(count))
     sizes = np.bincount(distinct.slots, masses).astype(np.float64, copy=False)
-    has_centres = suits_centres(rule, measure, points, distinct.rows, values.shape[-1])
+    if is_sparse:
+        size = 32 * array.nnz + 64 * count  # ours, and the given one in any usual format
+    else:
+        size = values.nbytes + (0 if np.may_share_memory(array, values) else array.nbytes)
+    by_sketches = suits_sketches(measure, points, distinct.rows)
     if rule in GEOMETRIC and not given:
         measure = measure._replace(rooted=False)  # these linkages work on squares
-    return Job(method, measure, values, points, exponent, distinct, sizes, unit, array, has_centres)
+    matrix, columns = (values, 0) if given else (None, array.shape[1])
+    return Job(
+        method, measure, matrix, points, exponent, distinct, sizes, unit, columns, size, by_sketches
+    )
 
 
-def _check_reach(
-    values: Singles | Doubles, rule: int, metric: Metric, exponent: int, weight: float
-) -> None:
+def _distances(array: np.ndarray[Any, Any], count: int, rule: int, memory_limit: float) -> _Input:
+    transposed = array.ndim == 2 and array.flags.f_contiguous  # then its transpose is no copy
+    values = as_floats(array.T if transposed else array, memory_limit)
+    largest = check_distances(values, count, transposed)
+    exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
+    if exponent < 0:
+        refuse_vanishing(values, count, transposed, math.ldexp(SMALLEST_STEP, -exponent))
+    found = _Input(PRECOMPUTED, values, NO_POINTS, exponent)
+    if largest > LARGEST_DISTANCE and rule in (AVERAGE, WEIGHTED):
+        raise _too_large(found)
+    return found
+
+
+def _dense_rows(
+    array: np.ndarray[Any, Any], metric: Metric, is_default: bool, memory_limit: float
+) -> _Input:
+    values, metric = pack_bits(array, metric) or (as_floats(array, memory_limit), metric)
+    if is_default and looks_like_distances(values):
+        raise ValueError(
+            "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
+            'Pass metric="precomputed", or name a metric if its rows are points'
+        )
+    points, exponent = prepare(values, metric)
+    return _Input(with_estimates(metric, values), values, points, exponent)
+
+
+def _sparse_rows(given: Any, metric: Metric, memory_limit: float) -> _Input:
+    matrix = as_sparse_floats(given, memory_limit)
+    metric = sparse_metric(metric, matrix.data, matrix.shape[1])
+    return _Input(metric, matrix.data, *prepare_sparse(matrix, metric))
+
+
+def _check_reach(found: _Input, rule: int, weight: float) -> None:
     """Refuse values and weights that could give a height beyond float64."""
-    columns = 1 if metric is PRECOMPUTED else values.shape[1]
-    bits = (MAGNITUDE - exponent + 1) * metric.degree + math.log2(columns)
+    columns = 1 if found.metric is PRECOMPUTED else found.points.width
+    bits = (MAGNITUDE - found.exponent + 1) * found.metric.degree + math.log2(columns)
     bits += min(math.log2(weight), 1060) / 2 if rule == WARD else 0
     if bits >= sys.float_info.max_exp:
-        raise _too_large(values)
+        raise _too_large(found)
 
 
-def _too_large(values: Singles | Doubles) -> ValueError:
+def _too_large(found: _Input) -> ValueError:
+    values, points = found.values, found.points
     index = values.argmax() if values.max() >= -values.min() else values.argmin()
     row = np.unravel_index(index, values.shape)[0]
     place = f"row {row}" if values.ndim == 2 else f"y[{row}]"
+    if isinstance(points, SparsePoints):
+        place = f"row {points.row_of(int(index))}"
     return ValueError(f"{place} is so large that heights could overflow float64; scale y down")
 
 
 def _count_rows(array: np.ndarray[Any, Any]) -> int:
     if array.ndim != 2:
         raise ValueError(f"y must have one row for each point, not shape {array.shape}")
-    return len(array)
+    return array.shape[0]
 
 
 def _as_weights(weights: ArrayLike, count: int) -> tuple[Doubles, float]:

@@ -130,7 +130,7 @@ def _choose_engine(job: Job, options: Options) -> tuple[str, str]:
     elif (
         slots > small.MOST_POINTS
         and job.metric.fold
-        and (each < _WORTH_STORING or job.rule == SINGLE)
+        and (job.by_sketches or each < _WORTH_STORING or job.rule == SINGLE)
     ):
         return "neighbors", "measuring some distances again is quicker than storing all"
     if footprint(job, "matrix", options.memory_limit, Spread()).total > options.memory_limit:
@@ -151,7 +151,9 @@ def _travels(job: Job, required: bool) -> bool:
     return True
 
 
-def _choose_team(job: Job, options: Options, work: float) -> tuple[Topology | None, str]:
+def _choose_team(
+    job: Job, options: Options, work: float, file: FileSpan | None
+) -> tuple[Topology | None, str]:
     chosen = bool(options.topology or options.workers)
     if options.workers == 1:
         return None, "workers=1"
@@ -168,7 +170,7 @@ def _choose_team(job: Job, options: Options, work: float) -> tuple[Topology | No
         return topology, f"workers={options.workers}"
     if topology.workers == 1:
         return None, "only one CPU is available"
-    if job.metric is PRECOMPUTED and not file_behind(job.values):
+    if job.matrix is not None and not file:
         return None, "sharing the matrix would take longer than clustering it"
     earned = 0.0 if job.metric.function else _Ledger.seconds
     if work + earned < _WORTH_STARTING_A_TEAM and not pool.is_warm(topology):
@@ -190,8 +192,9 @@ def _refusal(job: Job, engine: str, needs: Footprint, limit: int) -> ValueError:
 def make_plan(job: Job, options: Options) -> Plan:
     engine, why = _choose_engine(job, options)
     work, limit = seconds(job, engine), options.memory_limit
-    topology, why_processes = _choose_team(job, options, work)
-    file = file_behind(job.values) if topology and job.metric is PRECOMPUTED else None
+    may_have_team = options.topology or options.workers or work >= _WORTH_A_WARM_TEAM
+    file = file_behind(job.matrix) if job.matrix is not None and may_have_team else None
+    topology, why_processes = _choose_team(job, options, work, file)
     spread = Spread(topology, options.handshake == "bidirectional", file is not None)
     needs = footprint(job, engine, limit, spread)
     while needs.total > limit and topology and not (options.topology or options.workers):
@@ -200,7 +203,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         needs = footprint(job, engine, limit, spread._replace(topology=topology))
     if needs.total > limit:
         raise _refusal(job, engine, needs, limit)
-    shared = needs.tile_bytes + needs.row_bytes
+    shared = needs.tile_bytes + needs.row_bytes + needs.point_bytes
     in_memfd = bool(topology and shared + _RING_SPACE * topology.workers > _shm_room())
     if not needs.tile_bytes:
         storage = "in place" if engine == "matrix" else "none"
@@ -211,7 +214,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         job.metric.name,
         len(job.distinct.slots),
         len(job.sizes),
-        job.columns and job.given.shape[1],
+        job.columns,
         engine,
         why,
         topology,

@@ -59,6 +59,12 @@ def splat(builder: Any, scalar: Any, lanes: int) -> Any:
     return shuffle(builder, vector, vector, [0] * lanes)
 
 
+def up_to(builder: Any, first: Any, count: int, stop: Any) -> list[Any]:
+    """Emit `count` indices from `first`. In place of those from `stop`, the last is repeated."""
+    last, wanted = builder.sub(stop, INT64(1)), (builder.add(first, INT64(k)) for k in range(count))
+    return [builder.select(builder.icmp_signed("<", index, last), index, last) for index in wanted]
+
+
 def call(builder: Any, name: str, *vectors: Any) -> Any:
     """Emit one of LLVM's functions on float64 vectors that hold no NaN."""
     kind = vectors[0].type
@@ -191,6 +197,12 @@ def _array_at(element: Any) -> Any:
 def doubles_at(typing: Any, address: Any, length: Any) -> Any:
     """View memory as a float64 array."""
     return _array_at(types.float64)
+
+
+@intrinsic
+def longs_at(typing: Any, address: Any, length: Any) -> Any:
+    """View memory as an int64 array."""
+    return _array_at(types.int64)
 
 
 @intrinsic

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, signed
+from numahac.arrays import Bytes, Doubles, Ints, Longs, signed
 from numahac.engines.candidates import (
     MERGES,
     TIE,
@@ -25,12 +25,13 @@ from numahac.engines.candidates import (
     is_exact,
     nearest_bound,
 )
-from numahac.engines.space import Engine, Merges, Pace, must_scan, settle, unite
+from numahac.engines.space import Engine, Merges, Pace, Request, must_scan, settle, unite
 from numahac.jit import inlined, kernel
 from numahac.linkages import INVERTING, inverts
 from numahac.tournament import Tournament, key_of, new_tournament, set_key, top, upcoming
 
 _NEARLY_OUT = 2  # a parked cluster with this few candidates joins the scan
+_NEVER, _ASKED, _SCANNED = range(3)
 
 
 class _Loop(NamedTuple):
@@ -38,6 +39,8 @@ class _Loop(NamedTuple):
     queries: Ints
     held: Ints
     held_keys: Doubles
+    waiting: Ints
+    scans: Bytes  # for each slot: _NEVER, _ASKED or _SCANNED
     summits: Doubles  # for each slot, the height of its last merge
     pairs: Longs
     heights: Doubles
@@ -72,12 +75,37 @@ def _has_exact_front(lists: Lists, x: int, limit: float) -> bool:
     return entry.bound <= limit and is_exact(entry) and is_current(lists, entry)
 
 
+@inlined
+def _ask(lists: Lists, loop: _Loop, x: int, queries: int) -> int:
+    """Park x as a query, unless it is one. Return the number of queries."""
+    if loop.scans[x] == _ASKED:
+        return queries
+    _requeue(lists, loop, x, math.inf)
+    loop.queries[queries], loop.scans[x] = x, _ASKED
+    return queries + 1
+
+
+@inlined
+def _awaited(space: Any, lists: Lists, loop: _Loop, x: int) -> int:
+    """Return the cluster whose scan will let x go on.
+
+    When a hub grows, many clusters lose their distance to it. One scan of the hub serves all.
+    """
+    if loop.scans[x] == _SCANNED and lists.heads[x].count > _NEARLY_OUT:
+        y = signed(front(lists, x).slot)
+        is_larger = space.clusters[y].size > space.clusters[x].size
+        if is_larger and front(lists, x).bound < lists.heads[x].floor:
+            return y
+    return x
+
+
 @kernel
-def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -> int:
-    """Requeue the clusters just `scanned`, and merge. Return the number of new queries."""
+def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -> tuple[int, int]:
+    """Requeue the clusters just `scanned`, and merge. Return how many are queries, and waiting."""
     for slot in scanned:
         set_key(loop.queue, signed(slot), nearest_bound(lists, signed(slot)))
-    queries = held = 0
+        loop.scans[slot] = _SCANNED if loop.scans[slot] else _NEVER
+    queries = held = waiting = signed(0)
     while lists.tally[MERGES] < len(loop.heights):
         x, key = top(loop.queue)
         if key == math.inf or queries == pace.most_queries or held == pace.most_held:
@@ -87,21 +115,22 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
         ready = merging and _has_exact_front(lists, x, key * TIE)
         if ready and (not queries or key_of(loop.queue, signed(front(lists, x).slot)) < math.inf):
             _merge(space, lists, loop, x, key)
-        elif not ready and nearest_bound(lists, x) > key:
+            continue
+        if not ready and nearest_bound(lists, x) > key:
             _requeue(lists, loop, x, nearest_bound(lists, x))
-        else:
+            continue
+        head, y = lists.heads[x], -1
+        if (head.count <= _NEARLY_OUT and head.floor < math.inf) or (merging and not ready):
+            y = _awaited(space, lists, loop, x)
+            queries = _ask(lists, loop, y, queries)
+        if y != x:
             _requeue(lists, loop, x, math.inf)
-            head = lists.heads[x]
-            nearly_out = head.count <= _NEARLY_OUT and head.floor < math.inf
-            if nearly_out or (merging and not ready):
-                loop.queries[queries] = x
-                queries += 1
-            else:
-                loop.held[held], loop.held_keys[held] = x, key
-                held += 1
+            loop.held[held], loop.held_keys[held] = x, key
+            loop.waiting[waiting, 0], loop.waiting[waiting, 1] = x, y
+            held, waiting = held + 1, waiting + (y >= 0)
     for index in range(held):
         set_key(loop.queue, signed(loop.held[index]), loop.held_keys[index])
-    return queries
+    return queries, waiting
 
 
 def merge_all(engine: Engine) -> Merges:
@@ -112,15 +141,18 @@ def merge_all(engine: Engine) -> Merges:
         np.empty(pace.most_queries, np.int32),
         np.empty(pace.most_held, np.int32),
         np.empty(pace.most_held),
+        np.empty((pace.most_held, 2), np.int32),
+        np.full(slots, _NEVER, np.uint8),
         np.zeros(slots),
         np.empty((slots - 1, 2), np.int64),
         np.empty(slots - 1),
     )
     scanned, before = np.arange(slots, dtype=np.int32), 0
     while True:
-        count = _advance(space, lists, loop, engine.pace, scanned)
+        count, waiting = _advance(space, lists, loop, engine.pace, scanned)
         if (done := lists.tally[MERGES]) == slots - 1:
             break
-        scanned, before = engine.refill(loop.queries[:count].copy(), loop.pairs[before:done]), done
+        queries, merged = loop.queries[:count].copy(), loop.pairs[before:done]
+        scanned, before = engine.refill(Request(queries, merged, loop.waiting[:waiting])), done
     merges = Merges(loop.pairs, loop.heights)
     return merges if space.rule in INVERTING else merges.by_height()

@@ -31,6 +31,12 @@ class Merges(NamedTuple):
         return Merges(self.pairs.take(order, axis=0), self.distances[order])
 
 
+class Request(NamedTuple):
+    queries: Ints
+    merged: Longs  # the pairs since the last request
+    waiting: Ints  # rows of (slot, query) whose distance the space could not give by itself
+
+
 class Pace(NamedTuple):
     """When the merge loop stops for a scan."""
 
@@ -49,8 +55,8 @@ class Engine(Protocol):
     def evaluations(self) -> int:
         """The distances and bounds that the space has computed by itself."""
 
-    def refill(self, queries: Ints, merged: Longs) -> Ints:
-        """Scan `queries`, given the pairs `merged` since. Return all slots that it scanned."""
+    def refill(self, request: Request) -> Ints:
+        """Scan the queries, and perhaps others. Return all slots that it scanned."""
 
     def refill_apart(self, queries: Ints, groups: Ints) -> None:
         """Scan points for their nearest in other groups."""

@@ -37,11 +37,27 @@ def bit_distance(formula: Formula, differing: float, ones: float) -> float:
     return (a * differing + b * (columns - both)) / max(c * differing + d * both + e * columns, 1.0)
 
 
-def pack_bits(rows: np.ndarray[Any, Any], metric: Metric) -> tuple[Doubles, Metric] | None:
-    """Return the packed rows and their metric, if the metric has a formula and all are 0 or 1."""
+def with_formula(metric: Metric, columns: int) -> Metric | None:
+    """Return the metric as it applies to bits, if it has a formula."""
     if metric.name not in _FORMULAS or metric.parameters or metric.function:
         return None
+    a, b, c, d, e = map(float, _FORMULAS[metric.name])
+    formula = (a, b, c, d, e, float(columns))
+    return Metric(metric.name, DIFFERING_BITS, zero_on_duplicates=not b, formula=formula)
+
+
+def refuse_empty_rows(ones: np.ndarray[Any, Any], metric: Metric) -> None:
+    empty = np.flatnonzero(ones == 0)
+    if metric.name in _UNDEFINED_ON_EMPTY_ROWS and len(empty) > 1:
+        rows = f"rows {empty[0]} and {empty[1]}"
+        raise ValueError(f"{rows} are all zeros, so their {metric.name} distance is undefined")
+
+
+def pack_bits(rows: np.ndarray[Any, Any], metric: Metric) -> tuple[Doubles, Metric] | None:
+    """Return the packed rows and their metric, if the metric has a formula and all are 0 or 1."""
     columns = rows.shape[1]
+    if (on_bits := with_formula(metric, columns)) is None:
+        return None
     words, step = -(-columns // _BITS), max(1, _PIECE // columns)
     packed = np.empty((len(rows), 1 + words))
     for start in range(0, len(rows), step):
@@ -55,12 +71,5 @@ def pack_bits(rows: np.ndarray[Any, Any], metric: Metric) -> tuple[Doubles, Metr
         fractions = np.packbits(spread, bitorder="little").view("<u8").reshape(len(piece), words)
         packed[start : start + step, 0] = np.count_nonzero(flat, axis=1)
         packed[start : start + step, 1:] = (fractions | _ONE).view(np.float64)
-    empty = np.flatnonzero(packed[:, 0] == 0)
-    if metric.name in _UNDEFINED_ON_EMPTY_ROWS and len(empty) > 1:
-        rows_named = f"rows {empty[0]} and {empty[1]}"
-        raise ValueError(
-            f"{rows_named} are all zeros, so their {metric.name} distance is undefined"
-        )
-    a, b, c, d, e = map(float, _FORMULAS[metric.name])
-    formula = (a, b, c, d, e, float(columns))
-    return packed, Metric(metric.name, DIFFERING_BITS, zero_on_duplicates=not b, formula=formula)
+    refuse_empty_rows(packed[:, 0], metric)
+    return packed, on_bits

@@ -5,18 +5,21 @@ squares then neither overflow nor underflow, and no digit changes.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from numahac.arrays import Doubles, Singles
+from numahac.arrays import Doubles, Longs, Singles, signed
 from numahac.jit import helper, inlined, kernel, vectorized
 from numahac.metrics.table import AS_GIVEN, CENTRED_UNIT, DIFFERING_BITS, UNIT, UNTUNED, Metric
-from numahac.simd import as_double, as_long
+from numahac.simd import as_double, as_long, prefetch
 
 MAGNITUDE = 448
 _MAGNIFIED = 2.0**MAGNITUDE
 SMALLEST_STEP = 2.0**-447  # two different values this large have a difference that can be squared
+
+_PIECE = 1 << 16
 
 _NO_SINGLES, _NO_DOUBLES = np.empty((0, 0), np.float32), np.empty((0, 0))
 _NO_SINGLES.flags.writeable = _NO_DOUBLES.flags.writeable = False
@@ -30,14 +33,38 @@ class Points(NamedTuple):
     # (scale, shift, fine shift, second scale) for each row, or one frame for all rows
     frames: Doubles
 
+    @property
+    def width(self) -> int:
+        return self.as_given.shape[1]
+
+    @property
+    def as_given(self) -> Singles | Doubles:
+        return self.singles if len(self.singles) else self.doubles
+
+    def take(self, rows: Longs) -> "Points":
+        """Return a copy of some rows."""
+        frames = self.frames[rows] if len(self.frames) > 1 else self.frames
+        return _as_points(self.as_given[rows], frames)
+
+
+def _as_points(rows: Any, frames: Doubles) -> Points:
+    rows = rows.view()
+    rows.flags.writeable = False
+    if rows.dtype == np.float32:
+        return Points(rows, _NO_DOUBLES, frames)
+    return Points(_NO_SINGLES, rows, frames)
+
 
 NO_POINTS = Points(_NO_SINGLES, _NO_DOUBLES, np.empty((0, 4)))
 
 
-class Prepared(NamedTuple):
-    """Checked points. What `read_row` gives is `2**exponent` times the metric's form."""
+Kind = TypeVar("Kind")
 
-    points: Points
+
+class Prepared(NamedTuple, Generic[Kind]):
+    """Checked points. They are read as `2**exponent` times the metric's form."""
+
+    points: Kind
     exponent: int
 
 
@@ -50,6 +77,14 @@ def squared_norm(vector: Doubles) -> float:
 
 
 @vectorized
+def absolute_sum(vector: Doubles) -> float:
+    total = 0.0
+    for k in range(len(vector)):
+        total += abs(vector[k])
+    return total
+
+
+@vectorized
 def _mean(vector: Doubles) -> float:
     total = 0.0
     for k in range(len(vector)):
@@ -58,15 +93,33 @@ def _mean(vector: Doubles) -> float:
 
 
 @helper
-def read_row(points: Points, row: int, out: Doubles) -> None:
+def read_part(points: Points, row: int, start: int, out: Doubles) -> None:
     frame = points.frames[min(row, len(points.frames) - 1)]
     scale, shift, fine_shift, second_scale = frame[0], frame[1], frame[2], frame[3]
     if len(points.singles):
+        singles = points.singles[row, start:]
         for k in range(len(out)):
-            out[k] = (points.singles[row, k] * scale - shift - fine_shift) * second_scale
+            out[k] = (singles[k] * scale - shift - fine_shift) * second_scale
     else:
+        doubles = points.doubles[row, start:]
         for k in range(len(out)):
-            out[k] = (points.doubles[row, k] * scale - shift - fine_shift) * second_scale
+            out[k] = (doubles[k] * scale - shift - fine_shift) * second_scale
+
+
+@inlined
+def read_row(points: Points, row: int, out: Doubles) -> None:
+    read_part(points, row, signed(0), out)
+
+
+@inlined
+def expect_row(points: Points, row: int, start: int, stop: int) -> None:
+    """Start fetching some columns of a row."""
+    if len(points.singles):
+        for column in range(start, stop + 15, 16):
+            prefetch(points.singles, row * points.singles.shape[1] + column)
+    else:
+        for column in range(start, stop + 7, 8):
+            prefetch(points.doubles, row * points.doubles.shape[1] + column)
 
 
 @inlined
@@ -76,6 +129,12 @@ def peak(vector: Doubles) -> float:
     for k in range(len(vector)):
         largest = max(largest, as_long(abs(vector[k])))
     return as_double(largest)
+
+
+@inlined
+def unit_scale(size: float) -> float:
+    """Return a power of two that brings `size` near 1."""
+    return math.ldexp(1.0, min(-math.frexp(size)[1], 1000))
 
 
 @kernel
@@ -92,7 +151,7 @@ def _frame_rows(points: Points, form: int, values: Doubles) -> tuple[int, float]
         largest = max(largest, size)
         if form == AS_GIVEN:
             continue
-        frame[0] = math.ldexp(1.0, min(-math.frexp(size)[1], 1000))
+        frame[0] = unit_scale(size)
         if form == CENTRED_UNIT:
             frame[1] = values[0] * frame[0]  # takes out a large offset with no rounding
             read_row(points, row, values)
@@ -105,45 +164,43 @@ def _frame_rows(points: Points, form: int, values: Doubles) -> tuple[int, float]
     return -1, largest
 
 
-def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared:
+def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared[Points]:
     """Check C-ordered `rows` and choose how to read them."""
-    rows = rows.view()
-    rows.flags.writeable = False
     frames = np.empty((1 if metric.form == AS_GIVEN else len(rows), 4))
-    if rows.dtype == np.float32:
-        points = Points(rows, _NO_DOUBLES, frames)  # type: ignore[arg-type]
-    else:
-        points = Points(_NO_SINGLES, rows, frames)  # type: ignore[arg-type]
+    points = _as_points(rows, frames)
     bad_row, largest = _frame_rows(points, metric.form, np.empty(rows.shape[1]))
     if bad_row >= 0:
-        raise ValueError(_describe_bad_row(rows[bad_row], bad_row, metric))
+        columns = np.flatnonzero(~np.isfinite(rows[bad_row]))
+        cell = (columns[0], rows[bad_row, columns[0]]) if len(columns) else None
+        raise unusable_row(bad_row, metric, cell)
     if metric.form != AS_GIVEN:
         return Prepared(points, MAGNITUDE)
-    exponent = (
-        MAGNITUDE - math.frexp(largest)[1] if metric.fold not in (UNTUNED, DIFFERING_BITS) else 0
-    )
-    if exponent < 0:
-        _check_range(rows, exponent, largest)
+    exponent = 0
+    if metric.fold not in (UNTUNED, DIFFERING_BITS):
+        exponent = magnify(rows.reshape(-1), largest, lambda cell: cell // rows.shape[1])
     frames[0, 0], frames[0, 3] = 2.0 ** (exponent // 2), 2.0 ** (exponent - exponent // 2)
     return Prepared(points, exponent)
 
 
-def _describe_bad_row(values: Singles | Doubles, row: int, metric: Metric) -> str:
-    columns = np.flatnonzero(~np.isfinite(values))
-    if len(columns):
-        return f"row {row} holds {values[columns[0]]} in column {columns[0]}; values must be finite"
+def unusable_row(row: int, metric: Metric, cell: tuple[int, float] | None = None) -> ValueError:
+    """Describe a row that has a `cell` which is not finite, or else has no direction."""
+    if cell:
+        return ValueError(f"row {row} holds {cell[1]} in column {cell[0]}; values must be finite")
     cause = "all zeros" if metric.form == UNIT else "constant"
-    return f"row {row} is {cause}, so its {metric.name} distances are undefined"
+    return ValueError(f"row {row} is {cause}, so its {metric.name} distances are undefined")
 
 
-def _check_range(rows: Singles | Doubles, exponent: int, largest: float) -> None:
-    """Refuse values whose differences would vanish once the largest is shrunk to fit."""
-    smallest = math.ldexp(SMALLEST_STEP, -exponent)
-    for row, values in enumerate(rows):
-        lost = values[(values != 0) & (abs(values) < smallest)]
+def magnify(cells: Singles | Doubles, largest: float, row_of: Callable[[int], int]) -> int:
+    """Return the exponent for cells up to `largest`. Refuse any whose differences would vanish."""
+    exponent = MAGNITUDE - math.frexp(largest)[1]
+    for start in range(0, len(cells) if exponent < 0 else 0, _PIECE):
+        piece = cells[start : start + _PIECE]
+        lost = np.flatnonzero((piece != 0) & (abs(piece) < math.ldexp(SMALLEST_STEP, -exponent)))
         if len(lost):
-            peak_row = int(np.argmax(np.maximum(rows.max(axis=1), -rows.min(axis=1))))
+            peak_row = row_of(int(cells.argmax() if cells.max() == largest else cells.argmin()))
             raise ValueError(
-                f"row {peak_row} holds a value of size {largest:g} and row {row} holds "
-                f"{lost[0]:g}: float64 cannot hold squared distances over that range"
+                f"row {peak_row} holds a value of size {largest:g} and row "
+                f"{row_of(start + lost[0])} holds {piece[lost[0]]:g}: float64 cannot hold squared "
+                "distances over that range"
             )
+    return exponent

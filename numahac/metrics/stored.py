@@ -14,7 +14,7 @@ from numahac.jit import helper, inlined, kernel
 from numahac.simd import doubles_at, prefetch_address, singles_at
 
 _ONE_BAND = 40
-_AHEAD = 4  # rows whose cache lines are on their way during a walk down columns
+_AHEAD = 1  # points whose distances are on their way
 
 
 class Stored(NamedTuple):
@@ -137,27 +137,37 @@ def read_tile(stored: Stored, top: int, left: int, tile: Doubles) -> None:
 
 
 @kernel
-def gather_rows(stored: Stored, points: Longs, upper: bool, offsets: Longs, out: Doubles) -> None:
-    """Read the rows of `points`, which ascend unless only the `upper` halves are wanted."""
-    count, first = len(stored.row_starts), 0
-    for i in range(0 if upper else points[len(points) - 1]):
-        while points[first] <= i:
-            first += 1
-        start, coming = stored.row_starts[i], stored.row_starts[min(i + _AHEAD, count - 1)]
-        if i & ((1 << stored.shift) - 1) == 0:
-            for k in range(first, len(points)):
-                offsets[k] = locate(stored, i, points[k]) - start
-        for k in range(unsigned(first), unsigned(len(points))):
-            prefetch_address(coming + offsets[k])
-            out[k, i] = read_at(stored, start + offsets[k])
+def read_upper_halves(stored: Stored, points: Longs, out: Doubles) -> None:
+    count = len(stored.row_starts)
     for k in range(len(points)):
-        out[k, points[k]] = 0.0
         read_run(stored, points[k], points[k] + 1, out[k, points[k] + 1 : count])
+
+
+@kernel
+def read_cross(stored: Stored, points: Longs, lanes: Longs, out: Doubles) -> None:
+    """Read the distances of each of `points` to `lanes`. That of a point to itself is arbitrary."""
+    addresses, last = out.view(np.int64), len(stored.row_starts) - 1
+    for row in range(len(points) + _AHEAD):
+        for lane in range(len(lanes) if row < len(points) else 0):
+            i = min(points[row], lanes[lane], last - 1)
+            addresses[row, lane] = locate(stored, i, max(points[row], lanes[lane], i + 1))
+            prefetch_address(addresses[row, lane])
+        for lane in range(len(lanes) if row >= _AHEAD else 0):
+            out[row - _AHEAD, lane] = read_at(stored, addresses[row - _AHEAD, lane])
+
+
+@kernel
+def _mirror(square: Doubles) -> None:
+    for i in range(len(square)):
+        square[i, i] = 0.0
+        for j in range(unsigned(i)):
+            square[i, j] = square[j, i]
 
 
 def read_square(stored: Stored) -> Doubles:
     """Return the whole matrix, in the left of a wider array."""
     count = len(stored.row_starts)
     out = spread_rows(count, count)
-    gather_rows(stored, np.arange(count), False, np.empty(count, np.int64), out)
+    read_upper_halves(stored, np.arange(count), out)
+    _mirror(out)
     return out

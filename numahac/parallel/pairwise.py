@@ -13,27 +13,29 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from numahac.arrays import Doubles, Longs, Singles
-from numahac.engines.pairwise import cache
+from numahac.arrays import Bytes, Doubles, Longs, Singles
 from numahac.engines.pairwise.engine import LocalScanner
 from numahac.engines.pairwise.nearest import combine, no_nearest
-from numahac.engines.pairwise.part import ComputedRows, Layout, Part, StoredRows
+from numahac.engines.pairwise.part import Layout, Part
+from numahac.engines.pairwise.rows import OFFSET, OWNER
 from numahac.engines.pairwise.shard import (
     MIRROR,
+    UPPER_HALVES,
     WHOLE,
     Answer,
     ApartBatch,
     Batch,
-    RowSource,
     Shard,
 )
+from numahac.engines.pairwise.sources import MeasuredSource, Source, StoredSource, Tiler
 from numahac.linkages import SINGLE
-from numahac.metrics.measure import Chunk, pack
+from numahac.metrics.measure import AnyPoints, Chunk
 from numahac.metrics.points import prepare
+from numahac.metrics.sparse import prepare_sparse
 from numahac.metrics.stored import Grid, Stored, address_of, in_place, read_tile
-from numahac.metrics.table import METRICS
-from numahac.parallel import bidirectional, unidirectional
-from numahac.runtime import blocks
+from numahac.metrics.table import METRICS, Metric
+from numahac.parallel import bidirectional, centres, unidirectional
+from numahac.runtime import blocks, cargo
 from numahac.runtime.mapped import FileSpan
 from numahac.runtime.member import Member
 from numahac.runtime.team import Team
@@ -51,6 +53,7 @@ class _Brief(NamedTuple):
     setting: Setting
     chunks: int  # none if the distances are given
     file: FileSpan | None
+    points: cargo.Manifest
 
 
 def _owner(band: int, members: int) -> int:
@@ -59,18 +62,36 @@ def _owner(band: int, members: int) -> int:
     return min(turn, 2 * members - 1 - turn)
 
 
-@functools.cache
-def load_kernels() -> None:
+def _exercise(metric: Metric, points: AnyPoints) -> None:
     """Compile or load the kernels that a member runs."""
-    metric = METRICS["euclidean"]
-    points = pack(metric, prepare(np.eye(2), metric).points, np.arange(2), 2)
-    for tile_bytes in (0, Grid.over(2).nbytes):
-        scanner = LocalScanner(Layout(SINGLE, metric, np.ones(2), 0.0, tile_bytes, 64), points)
-        jobs = np.zeros((1, 4), np.int64)
-        for step in (WHOLE, MIRROR):
-            scanner.scan(Batch(np.empty((0, 8)), jobs, jobs[:0], step))
+    jobs, waiting = np.array([[0, 0, 64, 0]]), np.empty((0, 2), np.int32)
+    batch = Batch(np.empty((0, 8)), jobs, jobs[:0], 1, waiting, WHOLE)
+    for tile_bytes, steps in (0, [WHOLE]), (Grid.over(2).nbytes, [WHOLE, UPPER_HALVES, MIRROR]):
+        layout = Layout(SINGLE, metric, np.ones(2), 0.0, tile_bytes, 128)
+        scanner = LocalScanner(layout, Chunk.of(points, np.arange(2)))
+        for step in steps:
+            scanner.scan(batch._replace(step=step, jobs=jobs[: step != MIRROR]))
         scanner.scan(ApartBatch(np.zeros(1, np.int32), np.arange(2, dtype=np.int32)))
     combine([scanner.nearest, no_nearest(2)])
+
+
+@functools.cache
+def load_kernels() -> None:
+    metric = METRICS["euclidean"]
+    _exercise(metric, prepare(np.eye(2), metric).points)
+
+
+@functools.cache
+def load_sparse_kernels() -> None:
+    from scipy.sparse import eye_array  # slow to import
+
+    metric = METRICS["euclidean"]
+    _exercise(metric, prepare_sparse(eye_array(2, format="csr"), metric).points)
+
+
+def load_screening_kernels() -> None:
+    centres.load_kernels()
+    load_kernels()
 
 
 class TeamScanner:
@@ -86,20 +107,27 @@ class TeamScanner:
     ) -> None:
         self._team, self.layout, self.shards = team, layout, len(team.pids)
         grid = layout.grid
-        chunks = source.split(grid.side) if isinstance(source, Chunk) else []
+        is_measured = isinstance(source, Chunk)
+        chunks = (
+            source.split(grid.side) if isinstance(source, Chunk) and not layout.screened else []
+        )
+        # Where no tiles are kept, each region needs all the points.
+        needed = tuple(source) if is_measured and not layout.tile_bytes else None
+        manifest, pieces = cargo.pack(needed)
         path = [os.path.abspath(entry) for entry in sys.path if layout.metric.function]
-        team.order(_serve, _Brief(cloudpickle.dumps(layout), path, setting, len(chunks), file))
+        brief = _Brief(cloudpickle.dumps(layout), path, setting, len(chunks), file, manifest)
+        team.order(_serve, brief)
         team.broadcast(paths := team.gather_each())
         self._blocks = [blocks.map_path(path) for path in paths]
         self.stored = (
             None if isinstance(source, Chunk) else in_place(source, grid.points, layout.magnifier)
         )
+        if needed:
+            self._feed((dict.fromkeys(team.wiring.masters, piece) for piece in pieces), [])
         if chunks and setting.both_ways:
             team.port.run(bidirectional.feed(team.ends, chunks))
         elif not file:
-            deals = self._deal_tiles() if self.stored else self._deal_chunks(chunks)
-            steps = unidirectional.feed(team.wiring, team.ends, deals, chunks, lambda *_: None)
-            team.port.run(steps)
+            self._feed(self._deal_tiles() if self.stored else self._deal_chunks(chunks), chunks)
         self.nearest = combine(team.gather())
         if layout.tile_bytes:
             owners = np.zeros((grid.bands, grid.bands), np.int64)
@@ -109,6 +137,10 @@ class TeamScanner:
             self.stored = self.stored or grid.stored(
                 _addresses(self._blocks)[owners], layout.magnifier
             )
+
+    def _feed(self, deals: Iterator[unidirectional.Deal], chunks: list[Chunk]) -> None:
+        team = self._team
+        team.port.run(unidirectional.feed(team.wiring, team.ends, deals, chunks, lambda *_: None))
 
     def _deal_chunks(self, chunks: list[Chunk]) -> Iterator[unidirectional.Deal]:
         return ({_owner(band, self.shards): chunk} for band, chunk in enumerate(chunks))
@@ -146,7 +178,6 @@ class _Window:
         if isinstance(piece, _Tile):
             self._part.fill(piece.row, piece.column, lambda tile: np.copyto(tile, piece.values))
         else:
-            self._part.see(piece)
             self._held.append(piece)
         return self
 
@@ -155,32 +186,40 @@ class _Window:
             self._part.meet(held, chunk)
 
 
-class _StayingWindow(_Window):
-    """Under the unidirectional handshake, it is S that brings every chunk to every member."""
+class _Hold:
+    """Where a region master keeps its region's copy of the points."""
 
-    def meet(self, chunk: Chunk) -> None:
-        self._part.see(chunk)
-        super().meet(chunk)
+    def __init__(self, space: Bytes) -> None:
+        self._space = space
+
+    def adopt(self, piece: cargo.Piece) -> None:
+        self._space[piece.offset :][: len(piece.content)] = piece.content
+
+    def meet(self, chunk: object) -> None:
+        raise AssertionError("no chunks follow the points")
 
 
-class _Metered:
-    """A source of stored rows that counts the bytes which it reads in other regions."""
-
-    any_order, pairs = True, 0
+class _Metered(StoredSource):
+    """Counts the bytes that it reads in other regions."""
 
     def __init__(self, stored: Stored, remote: Any) -> None:
-        self._source, self._shift = StoredRows(stored), stored.shift
-        upper = np.triu(remote)
-        self._upper = upper.sum(axis=1) * (8 << stored.shift)
-        self._lower = np.triu(upper, 1).sum(axis=0) * (8 << stored.shift)
+        super().__init__(stored)
+        self._shift, upper = stored.shift, np.triu(remote)
+        self._remote, self._beyond = upper | upper.T, upper.sum(axis=1) << stored.shift
         self.remote_bytes = 0
 
-    def rows(self, points: Longs, out: Doubles, upper: bool) -> None:
-        self._source.rows(points, out, upper)
-        bands = points >> self._shift
-        self.remote_bytes += int(
-            self._upper[bands].sum() + (0 if upper else self._lower[bands].sum())
-        )
+    def against(self, lanes: Longs) -> Tiler:
+        read, costs = super().against(lanes), self._remote[:, lanes >> self._shift].sum(axis=1)
+
+        def metered(points: Longs, out: Doubles) -> None:
+            read(points, out)
+            self.remote_bytes += 8 * int(costs[points >> self._shift].sum())
+
+        return metered
+
+    def upper_halves(self, points: Longs, out: Doubles) -> None:
+        super().upper_halves(points, out)
+        self.remote_bytes += 8 * int(self._beyond[points >> self._shift].sum())
 
 
 class _Server:
@@ -195,7 +234,8 @@ class _Server:
             [wiring.region_of(r) != member.region for r in range(len(wiring.cpus))]
         )
         self._remote_bytes = self._placed_rows = 0
-        size = layout.tile_bytes + layout.row_bytes
+        self._hold_start = -(-(layout.tile_bytes + layout.row_bytes) // 64) * 64
+        size = self._hold_start + brief.points.size
         self.block = blocks.SparseBlock(
             wiring.name(member.rank) + "-job", size, brief.setting.in_memfd
         )
@@ -211,7 +251,8 @@ class _Server:
             part = Part(layout, mapped[0], lambda offset, size: None)
         else:
             part = Part(layout, mapped[member.rank], self.block.place)
-        source = self._first_pass(part, _addresses(mapped))
+        points = self._receive_points(mapped[member.master]) if self._brief.points.size else None
+        source = self._first_pass(part, _addresses(mapped), points)
         if central and self._is_remote[0]:
             self._remote_bytes += len(part.tiles) * layout.grid.tile_bytes
         rows = _addresses(mapped) + layout.tile_bytes
@@ -221,7 +262,15 @@ class _Server:
         self._remote_bytes += source.remote_bytes if isinstance(source, _Metered) else 0
         member.finish(part.pairs + source.pairs, self._remote_bytes)
 
-    def _first_pass(self, part: Part, addresses: Longs) -> RowSource:
+    def _receive_points(self, block: Bytes) -> Chunk:
+        """Return the points. They are whole once the region's master has ended the first pass."""
+        member, manifest, hold = self._member, self._brief.points, block[self._hold_start :]
+        if member.is_master:
+            self.block.place(self._hold_start, manifest.size)
+        member.port.run(unidirectional.take_part(member, _Hold(hold), lambda _: None))
+        return Chunk(*manifest.unpack(hold))
+
+    def _first_pass(self, part: Part, addresses: Longs, points: Chunk | None) -> Source:
         member, brief, layout = self._member, self._brief, self._layout
         if brief.file:
             self._matrix = brief.file.map()
@@ -235,12 +284,12 @@ class _Server:
             )
             member.port.run(link.take_part())
         else:
-            member.port.run(unidirectional.take_part(member, _StayingWindow(part), lambda _: None))
+            member.port.run(unidirectional.take_part(member, _Window(part), lambda _: None))
         member.report(part.nearest, combine)
         if brief.file:
-            return StoredRows(stored)
-        if part.points:
-            return ComputedRows(layout.metric, part.points, part.grid.side)
+            return StoredSource(stored)
+        if points:
+            return MeasuredSource(layout.metric, points)
         member.report_own(np.array(part.tiles, np.int64).reshape(-1, 2))
         owners = member.next_order()
         return _Metered(
@@ -251,7 +300,7 @@ class _Server:
         if isinstance(batch, ApartBatch):
             return shard.scan(batch)
         row_bytes = 8 * (shard.columns - len(batch.merges) * (batch.step < MIRROR))
-        own = batch.jobs[batch.jobs[:, cache.OWNER] == self._member.rank, cache.OFFSET]
+        own = batch.jobs[batch.jobs[:, OWNER] == self._member.rank, OFFSET]
         if len(own) and (end := int(own.max()) + row_bytes) > self._placed_rows:
             self.block.place(self._layout.tile_bytes + self._placed_rows, end - self._placed_rows)
             self._placed_rows = end

@@ -20,7 +20,7 @@ Value = TypeVar("Value")
 
 
 class Effort(NamedTuple):
-    """What a member did in one job."""
+    """What a member did under one order."""
 
     pairs: int
     messages: int
@@ -60,7 +60,7 @@ class Member:
         self.report([value], lambda lists: [item for items in lists for item in items])
 
     def finish(self, pairs: int, remote_bytes: int = 0) -> None:
-        """Answer `Team.finish`. `remote_bytes` were read or written in other regions' blocks."""
+        """Answer `Team.end_stage`. `remote_bytes` were read or written in other regions' blocks."""
         messages, sent = self.port.take_traffic()
         self.report_own(Effort(pairs, messages, sent + remote_bytes))
 

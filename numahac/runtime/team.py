@@ -38,6 +38,7 @@ class Team:
         preload()
         self.wiring = Wiring(topology, secrets.token_hex(16))
         self._masters: list[subprocess.Popen[bytes]] = []
+        self._efforts: list[list[Effort]] = []
         self._faults, their_end = os.pipe()
         os.set_blocking(self._faults, False)
         try:
@@ -103,10 +104,16 @@ class Team:
         """Wait for what each member gives to `report_own`, and return it by rank."""
         return [value for values in self.gather() for value in values]
 
-    def finish(self) -> tuple[list[Effort], tuple[int, int]]:
-        """End a job. Return each member's effort, and the caller's own traffic."""
+    def end_stage(self) -> None:
+        """Have the members return from the last order."""
         self.broadcast(None)
-        return self.gather_each(), self.port.take_traffic()
+        self._efforts.append(self.gather_each())
+
+    def take_efforts(self) -> tuple[list[Effort], tuple[int, int]]:
+        """Return each member's effort since the last call, and the caller's own traffic."""
+        stages, self._efforts = self._efforts, []
+        each = [Effort(*map(sum, zip(*own, strict=True))) for own in zip(*stages, strict=True)]
+        return each, self.port.take_traffic()
 
     def close(self) -> None:
         for master in self._masters:

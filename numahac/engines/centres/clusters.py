@@ -48,8 +48,9 @@ class Centres(NamedTuple):
     codes: Shorts  # `sketches` again
 
 
-def new_centres(points: Points, rule: int, rows: Longs, sizes: Doubles, columns: int) -> Centres:
+def new_centres(points: Points, rule: int, rows: Longs, sizes: Doubles) -> Centres:
     """Make one cluster of each of `rows`."""
+    columns = points.width
     sketches = np.zeros((len(rows), sk.sketch_words(columns)), np.int32)
     centres = Centres(
         rule,

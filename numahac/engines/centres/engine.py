@@ -11,7 +11,7 @@ from numahac.engines.centres.clusters import CLUSTER, EVALUATIONS, MOST_YOUNG, C
 from numahac.engines.centres.refinement import absorb
 from numahac.engines.centres.shard import Answer, Batch, Shard, keep_nearest, no_neighbors
 from numahac.engines.centres.sketches import GROUP, HEADER, sketch_words
-from numahac.engines.space import Pace
+from numahac.engines.space import Pace, Request
 from numahac.linkages import INVERTING
 
 _CHUNK_BYTES = 256 * 1024
@@ -91,7 +91,8 @@ class CentreEngine:
     def evaluations(self) -> int:
         return int(self.space.tally[EVALUATIONS])
 
-    def refill(self, queries: Ints, merged: Longs) -> Ints:
+    def refill(self, request: Request) -> Ints:
+        queries, merged, _ = request
         sketches, noted = self.space.sketches, merged[:, 1]
         moved = np.empty(len(merged), np.int32)
         moved = moved[: publishing.list_moved(self.lists, merged, moved)]

@@ -22,6 +22,7 @@ from numahac.simd import (
     multiply_pairs,
     splat,
     store,
+    up_to,
 )
 
 LANES = 32 if REGISTER_WORDS == 16 else 16
@@ -47,9 +48,7 @@ def screen_tile(
 
         (query_data, (count, words)), limit_data, tile_data = array(0), array(1)[0], array(3)[0]
         bound_data, mark_data = array(4)[0], builder.bitcast(array(5)[0], cgutils.voidptr_t)
-        last = builder.sub(count, INT64(1))
-        wanted = (builder.add(args[2], INT64(row)) for row in range(ROWS))
-        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in wanted]
+        rows = up_to(builder, args[2], ROWS, count)
 
         def of_lanes(word: Any, kind: Any) -> Any:
             return load(builder, builder.gep(tile_data, [builder.mul(word, INT64(LANES))]), kind)

@@ -256,7 +256,7 @@ def _must_scan(state: Pairwise) -> bool:
 
 
 @kernel
-def absorb(lists: Lists, queries: Ints, nearest: Nearest) -> None:
+def absorb(lists: Lists, queries: Ints, nearest: Nearest, exact: bool) -> None:
     """Make each row of `nearest` the list of its query."""
     for row in range(len(queries)):
         x = signed(queries[row])
@@ -268,5 +268,13 @@ def absorb(lists: Lists, queries: Ints, nearest: Nearest) -> None:
                     lists.entries[head.start + head.count],
                     signed(nearest.slots[row, rank]),
                 )
-                put(entry, slot, nearest.distances[row, rank], stamp(lists, True))
+                put(entry, slot, nearest.distances[row, rank], stamp(lists, exact))
                 head.count += 1
+
+
+@kernel
+def absorb_awaited(lists: Lists, waiting: Ints, distances: Doubles) -> None:
+    for index in range(len(waiting)):
+        x, y = signed(waiting[index, 0]), signed(waiting[index, 1])
+        if distances[index] >= 0:
+            offer(lists.heads, lists.entries, x, y, distances[index], stamp(lists, True))

@@ -1,15 +1,16 @@
-"""One process's part in the first pass, and its source of rows afterwards."""
+"""One process's part in the first pass."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Bytes, Doubles, Longs
+from numahac.arrays import Bytes, Doubles
 from numahac.engines.pairwise.nearest import no_nearest, survey
 from numahac.linkages import WARD
-from numahac.metrics.measure import Chunk, blank_chunk, measure
-from numahac.metrics.stored import Grid, Stored, address_of, gather_rows
+from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.stored import Grid, Stored, address_of
 from numahac.metrics.table import Metric
 
 
@@ -22,6 +23,7 @@ class Layout(NamedTuple):
     magnifier: float  # see `Stored`
     tile_bytes: int  # a block starts with room for all tiles, if they are kept
     row_bytes: int  # then come the working rows
+    screened: bool = False  # whether sketches have done the first pass
 
     @property
     def grid(self) -> Grid:
@@ -30,35 +32,6 @@ class Layout(NamedTuple):
     @property
     def lightness(self) -> Doubles:
         return 1 / self.sizes if self.rule == WARD else np.full(len(self.sizes), 0.5)
-
-
-class StoredRows:
-    """Rows of points, read from stored distances."""
-
-    any_order = True
-    pairs = 0
-
-    def __init__(self, stored: Stored) -> None:
-        self._stored = stored
-
-    def rows(self, points: Longs, out: Doubles, upper: bool) -> None:
-        gather_rows(self._stored, points, upper, np.empty(len(points), np.int64), out)
-
-
-class ComputedRows:
-    """Rows of points, measured again from a copy of all points."""
-
-    any_order = False
-
-    def __init__(self, metric: Metric, points: Chunk, side: int) -> None:
-        self._metric, self._points, self._side = metric, points, side
-        self.pairs = 0
-
-    def rows(self, points: Longs, out: Doubles, upper: bool) -> None:
-        start = int(points[0]) // self._side * self._side if upper else 0
-        right = self._points.piece(start, len(self._points.rows))
-        measure(self._metric, self._points.take(points), right, out, start)
-        self.pairs += len(points) * len(right.rows)
 
 
 class Part:
@@ -72,23 +45,18 @@ class Part:
         lightness = layout.lightness
         self._lightness = lightness[:1] if lightness.min() == lightness.max() else lightness
         self._scratch = np.empty((self.grid.side, self.grid.side))
-        self.points: Chunk | None = None  # a copy of all, if tiles are not kept
+        self._ruler: Ruler | None = None
         self.nearest = no_nearest(self.grid.points)
         self.tiles: list[tuple[int, int]] = []
         self.pairs = 0
-
-    def see(self, chunk: Chunk) -> None:
-        """Note a chunk that goes by."""
-        if not self.layout.tile_bytes:
-            self.points = self.points or blank_chunk(chunk, self.grid.points)
-            own = self.points.piece(chunk.start, len(chunk.rows))
-            own.rows[:], own.values[:] = chunk.rows, chunk.values
 
     def meet(self, left: Chunk, right: Chunk) -> None:
         """Compute the tile of two chunks, if it is not below the diagonal."""
         if left.start <= right.start:
             row, column = left.start >> self.grid.shift, right.start >> self.grid.shift
-            self.fill(row, column, lambda tile: measure(self.layout.metric, left, right, tile))
+            if not self._ruler or self._ruler.right.start != right.start:
+                self._ruler = Ruler(self.layout.metric, right)
+            self.fill(row, column, functools.partial(self._ruler.measure, left))
 
     def fill(self, row: int, column: int, write: Callable[[Doubles], None]) -> None:
         grid, tile = self.grid, self._scratch

@@ -1,0 +1,47 @@
+"""Where a shard gets the distances of points: from storage, or by measuring."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from numahac.arrays import Doubles, Longs
+from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.stored import Stored, read_cross, read_upper_halves
+from numahac.metrics.table import Metric
+
+Tiler = Callable[[Longs, Doubles], None]  # writes a row of distances for each of some points
+
+
+class Source(Protocol):
+    pairs: int  # distances that it has computed
+
+    def against(self, lanes: Longs) -> Tiler:
+        """Prepare to give the distances of any points to the points `lanes`."""
+
+
+class StoredSource:
+    pairs = 0
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+
+    def against(self, lanes: Longs) -> Tiler:
+        return lambda points, out: read_cross(self._stored, points, lanes, out)
+
+    def upper_halves(self, points: Longs, out: Doubles) -> None:
+        """Write the distances of each point to those after it, in their columns."""
+        read_upper_halves(self._stored, points, out)
+
+
+class MeasuredSource:
+    def __init__(self, metric: Metric, points: Chunk) -> None:
+        self._metric, self._points = metric, points
+        self.pairs = 0
+
+    def against(self, lanes: Longs) -> Tiler:
+        ruler = Ruler(self._metric, self._points.take(lanes))
+
+        def measure(points: Longs, out: Doubles) -> None:
+            ruler.measure(self._points.take(points), out)
+            self.pairs += len(points) * len(lanes)
+
+        return measure
