@@ -8,6 +8,10 @@ import numpy as np
 from numahac.arrays import Doubles, Singles
 from numahac.sizes import format_size
 
+_HARMLESS = (
+    64_000_000  # a copy this small is made anyway, so that a refusal can name the whole need
+)
+
 
 def as_numbers(values: Any, name: str) -> np.ndarray[Any, Any]:
     if hasattr(values, "tocsr"):
@@ -75,9 +79,9 @@ def as_sparse_floats(given: Any, memory_limit: float = math.inf) -> Any:
 
 
 def _check_room(form: str, size: int, memory_limit: float) -> None:
-    if size > memory_limit:
+    if size > max(memory_limit, _HARMLESS):
         raise ValueError(
-            f"y must be converted to {form}, which takes {format_size(size)}, "
+            f"y must be converted to {form}, which takes {format_size(size)} beside y itself, "
             f"but the memory limit is {format_size(memory_limit)}"
         )
 

@@ -8,7 +8,7 @@ from numba.extending import is_jitted
 from numahac.engines.centres import engine as centres
 from numahac.engines.pairwise import engine as pairwise
 from numahac.engines.pairwise import small
-from numahac.engines.pairwise.folding import LANES
+from numahac.engines.pairwise.folding import LANES, MOST_LANES
 from numahac.engines.pairwise.rows import header_bytes
 from numahac.inputs import Job
 from numahac.linkages import SINGLE
@@ -35,7 +35,7 @@ class Footprint(NamedTuple):
     point_bytes: int = 0  # of the regions' copies
 
 
-def _row_bytes(job: Job) -> int:
+def _point_bytes(job: Job) -> int:
     """Return the mean size of a point, as the kernels read it."""
     points = job.points
     if isinstance(points, SparsePoints):
@@ -43,12 +43,16 @@ def _row_bytes(job: Job) -> int:
     return points.as_given.itemsize * points.width + 32
 
 
+def _copy_bytes(job: Job) -> int:
+    return _point_bytes(job) * len(job.distinct.slots) if job.matrix is None else 0
+
+
 def pair_seconds(job: Job) -> float:
     """Guess the time of one exact distance."""
     if job.metric.function:
         return 1e-9 * (10 + job.columns) if is_jitted(job.metric.function) else 3e-6
     if isinstance(job.points, SparsePoints):
-        return 1e-9 * (1 + _row_bytes(job) / 300)
+        return 1e-9 * (1 + _point_bytes(job) / 300)
     return 1e-9 * job.points.width * (0.04 if job.metric.fold else 1.5)
 
 
@@ -62,11 +66,21 @@ def seconds(job: Job, engine: str) -> float:
 
 def _ruler_bytes(job: Job) -> int:
     """Bound what a shard needs to lay out a group of points, and to measure others against it."""
-    points, lanes = job.points, min(LANES, len(job.sizes) + 16)
+    points, lanes = job.points, min(MOST_LANES, len(job.sizes) + 16)
     if not isinstance(points, SparsePoints):
         return 8 * points.width * lanes * (2 if job.metric.fold else 20)
-    lengths = np.sort(points.rows["stop"] - points.rows["start"])
-    return 2 * (4 * points.used + min(160 * int(lengths[-lanes:].sum()), 16 * lanes * points.used))
+    cells = int(np.sort(points.rows["stop"] - points.rows["rare"])[-lanes:].sum())
+    return 2 * (4 * points.used + 8 * lanes * points.common + 24 * cells)
+
+
+def _team_bytes(job: Job, engine: str, regions: int, members: int, both_ways: bool) -> int:
+    """Bound what a team adds to a pairwise job."""
+    total = _REGION_BYTES * regions + members * (_MEMBER_BYTES + _ruler_bytes(job))
+    total += pairwise.estimate_bytes(len(job.sizes), members)
+    copies = regions if engine == "neighbors" else 0
+    if engine == "matrix" or not job.by_sketches:  # chunks of the first pass
+        copies += 1 + 3 * both_ways
+    return total + copies * _copy_bytes(job)
 
 
 def footprint(job: Job, engine: str, limit: int, spread: Spread) -> Footprint:
@@ -74,27 +88,32 @@ def footprint(job: Job, engine: str, limit: int, spread: Spread) -> Footprint:
     slots, topology = len(job.sizes), spread.topology
     members, regions = (topology.workers, len(topology.regions)) if topology else (1, 0)
     total = job.input_bytes + 128 * len(job.distinct.slots)
-    team = _REGION_BYTES * regions + _MEMBER_BYTES * members if topology else 0
     by_sketches = engine == "neighbors" and job.by_sketches
     screening = centres.estimate_bytes(slots, job.columns, members, spread.both_ways) * by_sketches
     if by_sketches and job.has_centres:
+        team = _REGION_BYTES * regions + _MEMBER_BYTES * members if topology else 0
         return Footprint(total + team + screening)
-    given, shard = job.matrix is not None, _ruler_bytes(job)
+    given, ruler = job.matrix is not None, _ruler_bytes(job)
     tiles = Grid.over(slots).nbytes if engine == "matrix" else 0
     if engine == "matrix" and slots <= small.MOST_POINTS:
         total += 8 * (slots + 32) ** 2 * (1 if job.metric.fold or given else 3)
-        total += shard * (slots // LANES)
-    total += shard + pairwise.estimate_bytes(slots, 1)
-    # The budget for rows decides roundings, so it must not depend on the team.
-    spare, row = limit - total - (0 if given else tiles), header_bytes(slots) + 8 * slots
-    rows = 0 if job.rule == SINGLE else min(row * slots // 4, spare // 2)
-    rows = max(rows, row * _FEWEST_ROWS)
+        total += ruler * (slots // LANES)
+    total += ruler + pairwise.estimate_bytes(slots, 1)
+    rows = _row_budget(job, engine, limit - total - (0 if given else tiles))
     if given and (spread.maps_file or not topology):
         tiles = 0
-    copy = _row_bytes(job) * len(job.distinct.slots) if topology and not given else 0
-    points = copy * regions if engine == "neighbors" else 0
-    if topology:
-        team += points + members * shard + pairwise.estimate_bytes(slots, members)
-        team += 0 if by_sketches else copy * (1 + 3 * spread.both_ways)  # chunks of the first pass
+    team = _team_bytes(job, engine, regions, members, spread.both_ways) if topology else 0
+    copies = regions * _copy_bytes(job) if engine == "neighbors" else 0
     # Sketches are gone before the first row is made.
-    return Footprint(total + team + tiles + max(rows, screening), tiles, rows, points)
+    return Footprint(total + team + tiles + max(rows, screening), tiles, rows, copies)
+
+
+def _row_budget(job: Job, engine: str, spare: int) -> int:
+    """Return the bytes for working rows. They decide roundings, so the team has no say."""
+    slots = len(job.sizes)
+    row = header_bytes(slots) + 8 * slots
+    most = 0 if job.rule == SINGLE else row * slots // 4
+    if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
+        for_team = min(max(_team_bytes(job, engine, 1, 2, False), spare // 4), spare // 2)
+        most = min(most, spare - for_team)
+    return max(most, row * _FEWEST_ROWS)

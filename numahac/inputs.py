@@ -102,7 +102,7 @@ def check_job(
         distinct = Distinct(np.arange(count), np.arange(count))
     sizes = np.bincount(distinct.slots, masses).astype(np.float64, copy=False)
     if is_sparse:
-        size = 32 * array.nnz + 64 * count  # ours, and the given one in any usual format
+        size = 44 * array.nnz + 64 * count  # the given one in any usual format, ours, and work
     else:
         size = values.nbytes + (0 if np.may_share_memory(array, values) else array.nbytes)
     by_sketches = suits_sketches(measure, points, distinct.rows)

@@ -3,6 +3,16 @@
 import itertools
 
 import numpy as np
+import pytest
+
+import numahac
+
+
+def least_memory(*arguments, **options):
+    """Return the limit that the refusal of a smaller one names."""
+    with pytest.raises(ValueError, match=r"\d+ bytes") as refusal:
+        numahac.explain(*arguments, memory_limit=1, **options)
+    return int(str(refusal.value).split("(")[1].split()[0])
 
 
 def gaussian(rng, n):

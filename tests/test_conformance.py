@@ -6,9 +6,10 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import numahac
+from numahac import footprint
 from numahac.engines.pairwise import small
 from tests import oracle, shapes
-from tests.shapes import CENTRE_CASES, METHODS, PAIRWISE_CASES, SHAPES
+from tests.shapes import CENTRE_CASES, METHODS, PAIRWISE_CASES, SHAPES, least_memory
 
 CASES = [
     *(("neighbors", *case) for case in CENTRE_CASES + PAIRWISE_CASES),
@@ -91,9 +92,7 @@ def test_groups_too_tight_for_sketches_go_by_pairs(method, metric):
 @pytest.mark.parametrize("shape", [shapes.gaussian, shapes.hub])
 def test_the_least_memory_that_will_do_gives_the_same_tree(shape, method):
     condensed = pdist(shape(np.random.default_rng(5), 900))
-    with pytest.raises(ValueError, match=r"\d+ bytes") as refusal:
-        numahac.explain(condensed, method, memory_limit=1)
-    least = int(str(refusal.value).split("(")[1].split()[0])
+    least = least_memory(condensed, method)
     assert_same_tree(
         numahac.linkage(condensed, method, memory_limit=least), hierarchy.linkage(condensed, method)
     )
@@ -130,3 +129,50 @@ def test_bytes_do_not_depend_on_the_team(regions, layout, monkeypatch):
             options = team | {"engine": engine, "handshake": handshake, "placement": placement}
             shared = numahac.linkage(y, method, metric, **options)
             assert shared.tobytes() == alone.tobytes(), (y.shape, method, metric, options)
+
+
+@pytest.mark.parametrize(("method", "metric"), PAIRWISE_CASES[:6])
+@pytest.mark.parametrize("shape", [shapes.gaussian, shapes.hub])
+def test_a_tight_limit_costs_only_more_distances(shape, method, metric):
+    X = shape(np.random.default_rng(5), 2500 if metric == "euclidean" else 700)
+    ample = numahac.run(X, method, metric, engine="neighbors", workers=1)
+    limit = least_memory(X, method, metric, engine="neighbors")
+    tight = numahac.run(X, method, metric, engine="neighbors", memory_limit=limit)
+    assert_same_tree(tight.Z, hierarchy.linkage(X, method, metric))
+    assert tight.plan.memory == limit
+    assert tight.stats.distance_evaluations > ample.stats.distance_evaluations
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_budgets_for_rows(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    method, metric = PAIRWISE_CASES[rng.integers(len(PAIRWISE_CASES))]
+    X = SHAPES[rng.integers(len(SHAPES))](rng, 400)
+    budget = (8 * len(X) + 200) * int(rng.integers(4, 60))
+    monkeypatch.setattr(footprint, "_row_budget", lambda *_: budget)
+    weights = rng.uniform(0.1, 9, len(X))
+    Z = numahac.linkage(X, method, metric, engine="neighbors", weights=weights)
+    oracle.check(Z, X, method, metric, weights)
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "canberra", lambda a, b: abs(a - b).sum() ** 0.5])
+def test_bits_untuned_metrics_and_callables_under_a_tight_limit(metric):
+    X = np.random.default_rng(7).random((150, 70)) < 0.3
+    X = X if metric == "jaccard" else X + np.random.default_rng(7).random(X.shape)
+    limit = least_memory(X, "average", metric, engine="neighbors")
+    Z = numahac.linkage(X, "average", metric, engine="neighbors", memory_limit=limit)
+    oracle.check_on_matrix(Z, squareform(pdist(X, metric)), "average")
+
+
+def test_each_pair_is_measured_about_once_around_a_hub():
+    X = shapes.hub(np.random.default_rng(8), 6000)
+    result = numahac.run(X, "average", workers=1)
+    screened = len(X) ** 2 / 2
+    assert result.stats.distance_evaluations - screened < 0.7 * len(X) ** 2
+
+
+@pytest.mark.parametrize("method", ["average", "ward"])
+def test_rows_longer_than_a_strip(method):
+    X = np.random.default_rng(9).normal(size=(90, 777)).astype(np.float32)
+    for engine in "neighbors", "matrix":
+        oracle.check(numahac.linkage(X, method, engine=engine), X, method)

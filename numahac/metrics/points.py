@@ -171,7 +171,7 @@ def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared[Points]:
     bad_row, largest = _frame_rows(points, metric.form, np.empty(rows.shape[1]))
     if bad_row >= 0:
         columns = np.flatnonzero(~np.isfinite(rows[bad_row]))
-        cell = (columns[0], rows[bad_row, columns[0]]) if len(columns) else None
+        cell = (int(columns[0]), rows[bad_row, columns[0]]) if len(columns) else None
         raise unusable_row(bad_row, metric, cell)
     if metric.form != AS_GIVEN:
         return Prepared(points, MAGNITUDE)
@@ -195,7 +195,7 @@ def magnify(cells: Singles | Doubles, largest: float, row_of: Callable[[int], in
     exponent = MAGNITUDE - math.frexp(largest)[1]
     for start in range(0, len(cells) if exponent < 0 else 0, _PIECE):
         piece = cells[start : start + _PIECE]
-        lost = np.flatnonzero((piece != 0) & (abs(piece) < math.ldexp(SMALLEST_STEP, -exponent)))
+        lost = np.flatnonzero((piece != 0) & (np.abs(piece) < math.ldexp(SMALLEST_STEP, -exponent)))
         if len(lost):
             peak_row = row_of(int(cells.argmax() if cells.max() == largest else cells.argmin()))
             raise ValueError(

@@ -74,12 +74,14 @@ def measuring_probe(metric: Metric, points: AnyPoints, rows: Longs) -> Probe:
 
 
 def affordable_pairs(probe: Probe) -> int:
-    """Return how many single distances cost less than asking for a scan."""
+    """Return how many single distances cost less than asking for a scan of all points."""
     if isinstance(probe, SparseProbe):
-        return min(64, 1 + 256 * len(probe.points.rows) // (1 + len(probe.points.values)))
-    if probe.fold:
-        return min(64, 1 + 2048 // probe.points.width)
-    return 128 if len(probe.stored.row_starts) else 0
+        steps = 8 * len(probe.points.values) // len(probe.points.rows)
+    elif probe.fold:
+        steps = probe.points.width
+    else:
+        return 128 if len(probe.stored.row_starts) else 0
+    return 1 + max(len(probe.rows) // 16, 1024) // (32 + steps)
 
 
 @expect_pair.of(DenseProbe)

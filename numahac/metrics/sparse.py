@@ -32,11 +32,13 @@ from numahac.metrics.table import (
 
 _ROW = record(
     start=np.int64,
+    rare=np.int64,  # its first cell that is not in a common column
     stop=np.int64,
     mean=np.float64,
     norm=np.float64,  # its fold against a row of zeros
     doubt=np.float64,  # its share of the fold under which the product form is not exact enough
 )
+_COMMON = 16
 _DOUBT = 2.0**-53 * 2e10  # for each rounding, so that a fold is within 1e-10
 
 
@@ -44,6 +46,7 @@ class SparsePoints(NamedTuple):
     rows: Records
     columns: Ints  # ascending in each row, and below `used`
     values: Doubles
+    common: int  # columns are renumbered, the fullest first: so many are in one row of 16 or more
     used: int
     width: int
 
@@ -56,6 +59,7 @@ class SparsePoints(NamedTuple):
         lengths = taken["stop"] - taken["start"]
         stops = lengths.cumsum()
         cells = np.arange(stops[-1]) + (taken["stop"] - stops).repeat(lengths)
+        taken["rare"] += stops - taken["stop"]
         taken["start"], taken["stop"] = stops - lengths, stops
         return self._replace(rows=taken, columns=self.columns[cells], values=self.values[cells])
 
@@ -75,19 +79,31 @@ def sparse_metric(metric: Metric, values: Doubles, width: int) -> Metric:
     return on_bits
 
 
+def _renumber_columns(matrix: Any) -> Longs:
+    """Put the fullest columns first. Return how many cells each has."""
+    columns = matrix.indices
+    if matrix.shape[1] > len(columns):  # as after hashing: most columns are empty
+        columns = np.unique(columns, return_inverse=True)[1]
+    counts = np.bincount(columns)
+    numbers = np.empty(len(counts), matrix.indices.dtype)
+    numbers[(-counts).argsort(kind="stable")] = np.arange(len(counts))
+    matrix.indices, matrix.has_sorted_indices = numbers[columns], False
+    matrix.sort_indices()
+    return counts
+
+
 def prepare_sparse(matrix: Any, metric: Metric) -> Prepared[SparsePoints]:
     """Check a CSR matrix of float64 that is ours, sorted and without zeros, and consume it."""
     rows, width = np.zeros(matrix.shape[0], _ROW), matrix.shape[1]
     rows["start"], rows["stop"] = matrix.indptr[:-1], matrix.indptr[1:]
-    columns, values, used = matrix.indices, matrix.data, width
-
-    if width > len(values):  # as after hashing: most columns are empty
-        present, columns = np.unique(columns, return_inverse=True)
-        used = len(present)
-    points = SparsePoints(rows, columns.astype(np.int32, copy=False), values, used, width)
-    if not (finite := np.isfinite(values)).all():
+    if not (finite := np.isfinite(matrix.data)).all():
         cell = int(finite.argmin())
-        raise unusable_row(points.row_of(cell), metric, (matrix.indices[cell], values[cell]))
+        row = int(rows["stop"].searchsorted(cell, "right"))
+        raise unusable_row(row, metric, (matrix.indices[cell], matrix.data[cell]))
+    counts = _renumber_columns(matrix)
+    columns, values = matrix.indices.astype(np.int32, copy=False), matrix.data
+    common = int(np.count_nonzero(counts * _COMMON >= len(rows)))
+    points = SparsePoints(rows, columns, values, common, int(np.count_nonzero(counts)), width)
     exponent = 0
     if metric.fold == DIFFERING_BITS:
         values[:] = 1
@@ -130,6 +146,7 @@ def _describe_rows(points: SparsePoints, form: int, fold: int) -> int:
             row.mean = _make_unit(values, points.width, form == CENTRED_UNIT)
             if math.isnan(row.mean):
                 return index
+        row.rare = row.start + np.searchsorted(points.columns[row.start : row.stop], points.common)
         row.norm = absolute_sum(values) if fold == SUM else squared_norm(values)
         row.doubt = 0.0 if fold == DIFFERING_BITS else row.norm * _DOUBT * (len(values) + 8)
     return -1

@@ -15,7 +15,7 @@ import numpy as np
 
 from numahac.arrays import Bytes, Doubles, Longs, Singles
 from numahac.engines.pairwise.engine import LocalScanner
-from numahac.engines.pairwise.nearest import combine, no_nearest
+from numahac.engines.pairwise.nearest import STEP, combine, no_nearest
 from numahac.engines.pairwise.part import Layout, Part
 from numahac.engines.pairwise.rows import OFFSET, OWNER
 from numahac.engines.pairwise.shard import (
@@ -234,7 +234,7 @@ class _Server:
             [wiring.region_of(r) != member.region for r in range(len(wiring.cpus))]
         )
         self._remote_bytes = self._placed_rows = 0
-        self._hold_start = -(-(layout.tile_bytes + layout.row_bytes) // 64) * 64
+        self._hold_start = layout.nbytes
         size = self._hold_start + brief.points.size
         self.block = blocks.SparseBlock(
             wiring.name(member.rank) + "-job", size, brief.setting.in_memfd
@@ -301,7 +301,7 @@ class _Server:
             return shard.scan(batch)
         row_bytes = 8 * (shard.columns - len(batch.merges) * (batch.step < MIRROR))
         own = batch.jobs[batch.jobs[:, OWNER] == self._member.rank, OFFSET]
-        if len(own) and (end := int(own.max()) + row_bytes) > self._placed_rows:
+        if len(own) and (end := int(own.max()) + row_bytes + 8 * STEP) > self._placed_rows:
             self.block.place(self._layout.tile_bytes + self._placed_rows, end - self._placed_rows)
             self._placed_rows = end
         answer = shard.scan(batch)

@@ -18,7 +18,7 @@ from tests import oracle, shapes
 def first_pass(X, depth):
     """Return each slot's keys as (slots, bounds), the true squared distances, and the pairs met."""
     job = check_job(X, "single", "euclidean", None, None)
-    centres = new_centres(job.points, SINGLE, job.distinct.rows, job.sizes, X.shape[1])
+    centres = new_centres(job.points, SINGLE, job.distinct.rows, job.sizes)
     scanner = LocalScanner()
     keys = scanner.first_pass(centres.sketches, depth)
     keys = keys[:, (keys != NO_KEY).all(axis=0)]
@@ -59,7 +59,7 @@ from numahac.engines.centres.engine import LocalScanner
 np.save(sys.argv[1], LocalScanner().first_pass(np.load(sys.argv[1]), 16))
 """
     job = check_job(shapes.wide(np.random.default_rng(0), 99), "single", None, None, None)
-    sketches = new_centres(job.points, SINGLE, job.distinct.rows, job.sizes, 131).sketches
+    sketches = new_centres(job.points, SINGLE, job.distinct.rows, job.sizes).sketches
     np.save(tmp_path / "data.npy", sketches)
     environment = child_environment | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run(

@@ -138,7 +138,7 @@ def test_bits_are_packed_whatever_their_type(name, columns, engine):
     X = np.random.default_rng(columns).random((120, columns)) < 0.1
     X[1:, -1] |= name == "dice"
     check(X, "complete", name, distance.pdist(X, name), engine=engine)
-    assert check_job(X * 1.0, "single", name, None, None).values.shape[1] == 2 + (columns - 1) // 52
+    assert check_job(X * 1.0, "single", name, None, None).points.width == 2 + (columns - 1) // 52
     assert numahac.explain(X, metric=name).columns == columns
 
 

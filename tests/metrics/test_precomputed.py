@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import numahac
 from numahac.metrics.precomputed import cell_of
-from numahac.metrics.stored import Grid, address_of, gather_rows, in_place
+from numahac.metrics.stored import Grid, address_of, in_place, read_cross, read_upper_halves
 from numahac.runtime.mapped import file_behind
 from tests import oracle
 
@@ -101,16 +101,14 @@ def test_offsets_beyond_32_bits(tmp_path):
     y[-1], y[-3] = 7, 5
     assert cell_of(len(y) - 3, count) == (count - 3, count - 2)
     out = np.zeros((2, count))
-    gather_rows(
-        in_place(y, count, 0.0), np.array([count - 3, count - 2]), True, np.empty(2, int), out
-    )
+    read_upper_halves(in_place(y, count, 0.0), np.array([count - 3, count - 2]), out)
     assert out[:, -2:].tolist() == [[5, 0], [0, 7]]
     grid, tile = Grid.over(count), np.arange(256.0**2).reshape(256, 256)
     last = grid.bands - 1
     assert grid.offset(last, last) + grid.tile_bytes == grid.nbytes > 2**35
     stored = grid.stored(np.array(address_of(tile) - grid.offset(last, last)), 0.0)
-    gather_rows(stored, np.array([count - 2]), True, np.empty(1, int), out)
-    assert out[0, -1] == tile[(count - 2) % 256, (count - 1) % 256]
+    read_cross(stored, np.array([count - 1]), np.array([count - 2]), out)
+    assert out[0, 0] == tile[(count - 2) % 256, (count - 1) % 256]
 
 
 def test_one_huge_distance_excuses_nothing():

@@ -4,13 +4,13 @@ from typing import Protocol
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Singles
+from numahac.arrays import Doubles, Ints, Longs, Singles
 from numahac.engines.candidates import MERGES, list_bytes, new_lists
 from numahac.engines.pairwise import cache
 from numahac.engines.pairwise.clusters import absorb, absorb_awaited, new_pairwise
+from numahac.engines.pairwise.folding import LANES
 from numahac.engines.pairwise.nearest import DEPTH, Nearest
 from numahac.engines.pairwise.part import Layout, Part
-from numahac.engines.pairwise.rows import EPOCH
 from numahac.engines.pairwise.shard import (
     MIRROR,
     SELECT,
@@ -29,8 +29,10 @@ from numahac.metrics.probe import Probe
 from numahac.metrics.stored import Stored, address_of, in_place
 
 _MOST_APART = 4096
+_FEWEST_FRESH = 48
 _MOST_FRESH = 1024  # points without a row, in a batch: their pairs are measured from both sides
-_MOST_HELD = 512  # but before the first scan, every merge that the lists allow shortens all rows
+# But before the first scan, every merge that the lists allow shortens all rows.
+_FEWEST_HELD, _MOST_HELD = 48, 512
 # If the first lists leave only this share of the clusters, all get their rows at once: that reads
 # a stored matrix along its rows, which is several times quicker than across them.
 _FEW_ENOUGH = 0.4
@@ -60,7 +62,7 @@ class LocalScanner:
 
     def __init__(self, layout: Layout, source: Chunk | Singles | Doubles) -> None:
         self.layout, grid = layout, layout.grid
-        self._block = np.empty(layout.tile_bytes + layout.row_bytes, np.uint8)
+        self._block = np.empty(layout.nbytes, np.uint8)
         self._part = part = Part(layout, self._block, lambda offset, size: None)
         self.nearest, self.stored = part.nearest, None
         self._source: Source
@@ -99,7 +101,6 @@ class PairwiseEngine:
         # Each merge of centroid or median needs a scan, so looking ahead would not save one.
         self.pace = Pace(slots, 1 if layout.rule in INVERTING else max(_MOST_HELD, slots // 4))
         self._cache = cache.new_cache(slots, layout.row_bytes, scanner.shards)
-        self._table = np.empty((3 * slots, 4), np.int64)
         self._scanner = scanner
 
     @property
@@ -109,7 +110,10 @@ class PairwiseEngine:
     def refill(self, request: Request) -> Ints:
         slots, now = len(self.lists.heads), int(self.lists.tally[MERGES])
         alive, merges = slots - now, self.space.log[now - len(request.merged) : now]
-        self.pace = self.pace._replace(most_held=min(self.pace.most_held, _MOST_HELD))
+        if (
+            self.space.rule not in INVERTING
+        ):  # around a hub, looking far ahead finds no more queries
+            self.pace = Pace(slots, min(_MOST_HELD, max(_FEWEST_HELD, 8 * len(request.queries))))
         is_first = not self._cache.ends.any()
         if is_first and self._scanner.stored and alive <= min(_FEW_ENOUGH * slots, self._room):
             queries = np.flatnonzero(self.lists.parents == np.arange(slots)).astype(np.int32)
@@ -117,21 +121,35 @@ class PairwiseEngine:
             for step in UPPER_HALVES, MIRROR, SELECT:
                 self._scan(batch._replace(step=step))
             return queries
-        queries = np.empty(alive + 1, np.int32)
-        outgrown, end = cache.outgrown_first(self._cache, self.lists, request.queries, queries)
-        if outgrown > self._room:  # those beyond the first batch will lose their rows
-            members = self.space.clusters["members"][queries[:outgrown]]
-            queries[:outgrown] = queries[(-members).argsort(kind="stable")]
+        queries, outgrown, fresh = self._gather(request.queries)
         done, most_fresh = 0, max(_MOST_FRESH, slots // 32)
-        while done < end:
-            left = queries[done:end]
-            count = cache.count_within(
-                self._cache, self.lists, self.space.clusters, left, most_fresh
-            )
-            count = min(max(count, outgrown - done), self._room)
-            self._scan(self._batch(left[:count], merges, request.waiting))
-            done, merges = done + count, merges[:0]
-        return queries[:end]
+        while done < len(queries):
+            stop = int(fresh.searchsorted(most_fresh + (fresh[done - 1] if done else 0))) + 1
+            stop = min(max(stop, outgrown), done + self._room)
+            self._scan(self._batch(queries[done:stop], merges, request.waiting))
+            done, merges = stop, merges[:0]
+        return queries
+
+    def _gather(self, asked: Ints) -> tuple[Ints, int, Longs]:
+        """Return all clusters to scan, how many have outgrown a row, and the running sum of their
+        fresh points."""
+        lists, clusters = self.lists, self.space.clusters
+        queries = np.empty(len(clusters) + 1, np.int32)
+        outgrown, end = cache.outgrown_first(self._cache, lists, asked, queries)
+        queries, fresh = queries[:end], np.empty(end, np.int64)
+        if outgrown > self._room:  # those beyond the first batch will lose their rows
+            members = clusters["members"][queries[:outgrown]]
+            queries[:outgrown] = queries[(-members).argsort(kind="stable")]
+        cache.count_fresh(self._cache, lists, clusters, queries, fresh)
+        # A pass over all points costs much the same for one fresh point as for dozens. But if the
+        # cache is full, a row that is made early pushes out another.
+        total, wanted = fresh.sum(), _FEWEST_FRESH if cache.is_full(self._cache) else LANES
+        if 0 < total < wanted // 2 and (spare := self._room // 4 - end) > 0:
+            soon = cache.needed_soon(self._cache, lists, queries, min(spare, wanted - total))
+            members = clusters["members"][soon]
+            soon = soon[: members.cumsum().searchsorted(wanted - total, "right")]
+            queries, fresh = np.append(queries, soon), np.append(fresh, members[: len(soon)])
+        return queries, outgrown, fresh.cumsum()
 
     def refill_apart(self, queries: Ints, groups: Ints) -> None:
         for start in range(0, len(queries), _MOST_APART):
@@ -142,10 +160,7 @@ class PairwiseEngine:
         return cache.room(self._cache, len(self.lists.heads) - int(self.lists.tally[MERGES]))
 
     def _batch(self, queries: Ints, merges: Doubles, waiting: Ints) -> Batch:
-        table = self._table
-        end, fresh = cache.assign(self._cache, self.lists, self.space.clusters, queries, table)
-        jobs, kept = table[: len(queries)], table[len(queries) : end]
-        kept = kept.take((-kept[:, EPOCH]).argsort(kind="stable"), axis=0)
+        jobs, kept, fresh = cache.assign(self._cache, self.lists, self.space.clusters, queries)
         return Batch(merges, jobs, kept, fresh, waiting, WHOLE)
 
     def _scan(self, batch: Batch | ApartBatch) -> None:

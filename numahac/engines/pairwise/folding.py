@@ -26,7 +26,8 @@ from numahac.jit import helper, inlined, kernel
 from numahac.simd import doubles_at, longs_at, lowest_bit, prefetch_address
 
 LANES = 256
-_STAGED = 16  # columns whose sums go to the rows together
+MOST_LANES = LANES * 5 // 4
+_STAGED = 32  # columns whose sums go to the rows together
 
 _DONOR = record(row=np.int64, share=np.float64, label=np.int32, epoch=np.int32, age=np.int32)
 
@@ -35,7 +36,8 @@ class Work(NamedTuple):
     blocks: Longs  # the address of each shard's rows
     bytes_by_owner: Longs  # read or written there
     targets: Longs  # for each of today's columns, the address of its row, if it is being built here
-    # Labels and shares of the columns of one epoch:
+    # The columns of one epoch, those that live on first: their number then, today's, and share.
+    sources: Ints
     labels: Ints
     shares: Doubles
     # In order of column, with the end of each column's:
@@ -46,14 +48,23 @@ class Work(NamedTuple):
 
 
 def new_work(slots: int, blocks: Longs) -> Work:
-    (targets, direct, fresh), (labels, ends) = (
+    (targets, direct, fresh), (sources, labels, ends) = (
         np.empty((3, slots + 1), np.int64),
-        np.empty((2, slots + 1), np.int32),
+        np.empty((3, slots + 1), np.int32),
     )
-    sums = spread_rows(_STAGED, LANES)
+    sums = spread_rows(_STAGED, MOST_LANES)
     sums.fill(0)
     return Work(
-        blocks, np.zeros_like(blocks), targets, labels, np.empty(slots), direct, ends, fresh, sums
+        blocks,
+        np.zeros_like(blocks),
+        targets,
+        sources,
+        labels,
+        np.empty(slots),
+        direct,
+        ends,
+        fresh,
+        sums,
     )
 
 
@@ -61,24 +72,29 @@ def new_donors(count: int) -> Records:
     return np.empty(count, _DONOR)
 
 
-@helper
-def fold_row(
-    rule: int, out: Doubles, share: float, row: Doubles, labels: Ints, shares: Doubles
-) -> None:
-    for k in range(len(row)):
-        label = np.uint32(labels[k])
-        out[label] = folded(rule, out[label], share * shares[k], row[k])
-
-
 @inlined
-def _describe_columns(history: History, work: Work, header: Longs) -> None:
-    column = unsigned(0)
+def _describe_columns(history: History, work: Work, header: Longs, columns: int) -> None:
+    """Match the columns of an older `header` with today's."""
+    column, gone = 0, unsigned(columns)
     for word in range(len(header) // 2):
-        bits = header[2 * word]
+        bits, today = header[2 * word], history.header[2 * word]
         while bits:
-            slot = unsigned(64 * word + lowest_bit(bits))
-            work.labels[column], work.shares[column] = history.labels[slot], history.shares[slot]
-            bits, column = bits & (bits - 1), column + unsigned(1)
+            bit = lowest_bit(bits)
+            label, lives = history.labels[unsigned(64 * word + bit)], today >> bit & 1
+            at = unsigned(label) if lives else gone
+            work.sources[at], work.labels[at] = column, label
+            work.shares[at] = history.shares[unsigned(64 * word + bit)]
+            bits, column, gone = bits & (bits - 1), column + 1, gone + unsigned(1 - lives)
+
+
+@helper
+def _fold_row(rule: int, out: Doubles, share: float, row: Doubles, work: Work) -> None:
+    sources, labels, shares = work.sources, work.labels, work.shares
+    for k in range(len(out)):
+        out[k] = folded(rule, out[k], share * shares[k], row[np.uint32(sources[k])])
+    for k in range(unsigned(len(out)), unsigned(len(row))):
+        label = np.uint32(labels[k])
+        out[label] = folded(rule, out[label], share * shares[k], row[np.uint32(sources[k])])
 
 
 @kernel
@@ -112,11 +128,13 @@ def fold_parts(history: History, work: Work, now: int, kept: Longs, donors: Reco
         if work.targets[donor.label]:
             if described != epoch:
                 described = epoch
-                _describe_columns(history, work, longs_at(*header_of(history, donor.row)))
+                _describe_columns(
+                    history, work, longs_at(*header_of(history, donor.row)), slots - now
+                )
             work.bytes_by_owner[kept[index, OWNER]] += 8 * (slots - epoch)
             out = doubles_at(work.targets[donor.label], slots - now)
             row = doubles_at(donor.row, slots - epoch)
-            fold_row(history.rule, out, donor.share, row, work.labels, work.shares)
+            _fold_row(history.rule, out, donor.share, row, work)
 
 
 @kernel

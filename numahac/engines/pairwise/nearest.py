@@ -64,14 +64,15 @@ def combine(parts: list[Nearest]) -> Nearest:
 
 @helper
 def select(nearest: Nearest, row: int, own: int, distances: Doubles, slots: Ints) -> None:
-    """Fill a row from the `distances` to `slots`, where NaN marks one to pass over."""
+    """Fill a row from the `distances` to `slots`, which include its `own`."""
     for at in range(0, len(slots), STEP):
         marks = marks_within(distances, at, nearest.limits[row], distances, -1)
         marks &= (1 << min(STEP, len(slots) - at)) - 1
         while marks:
             k = at + lowest_bit(marks)
             marks &= marks - 1
-            admit(nearest, row, own, signed(slots[k]), distances[k])
+            if slots[k] != own:
+                admit(nearest, row, own, signed(slots[k]), distances[k])
 
 
 @inlined

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Bytes, Doubles
-from numahac.engines.pairwise.nearest import no_nearest, survey
+from numahac.engines.pairwise.nearest import STEP, no_nearest, survey
 from numahac.linkages import WARD
 from numahac.metrics.measure import Chunk, Ruler
 from numahac.metrics.stored import Grid, Stored, address_of
@@ -24,6 +24,11 @@ class Layout(NamedTuple):
     tile_bytes: int  # a block starts with room for all tiles, if they are kept
     row_bytes: int  # then come the working rows
     screened: bool = False  # whether sketches have done the first pass
+
+    @property
+    def nbytes(self) -> int:
+        """A block's size, with room to read the last row in whole vectors."""
+        return (self.tile_bytes + self.row_bytes) // 64 * 64 + 64 + 8 * STEP
 
     @property
     def grid(self) -> Grid:

@@ -1,17 +1,17 @@
 """A shard answers scans: it builds each query's row, and picks the nearest from it."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, signed, spread_rows
+from numahac.arrays import Doubles, Ints, Longs, signed, spread_rows, unsigned
 from numahac.engines.pairwise import folding
-from numahac.engines.pairwise.folding import LANES, Work
+from numahac.engines.pairwise.folding import LANES, MOST_LANES, Work
 from numahac.engines.pairwise.nearest import Nearest, admit, no_nearest, select
 from numahac.engines.pairwise.rows import EPOCH, OFFSET, OWNER, SLOT, History, folded, new_history
 from numahac.jit import inlined, kernel
+from numahac.linkages import GEOMETRIC
 from numahac.simd import doubles_at, lowest_bit, marks_within
 
 _TILE_ROWS = 120
@@ -50,8 +50,10 @@ def _fold_upper_halves(history: History, work: Work, points: Longs, rows: Double
     for k in range(len(points)):
         point = points[k]
         out = doubles_at(work.targets[labels[point]], len(labels))
-        row, later = rows[k, point + 1 : len(labels)], point + 1
-        folding.fold_row(history.rule, out, shares[point], row, labels[later:], shares[later:])
+        row, share = rows[k], shares[point]
+        for other in range(unsigned(point + 1), unsigned(len(labels))):
+            label = np.uint32(labels[other])
+            out[label] = folded(history.rule, out[label], share * shares[other], row[other])
 
 
 @kernel
@@ -76,24 +78,26 @@ def _fill_answer(
 ) -> None:
     alive = history.alive[: len(history.died) - now]
     distances, spreads, lightness = scratch[0], scratch[1], scratch[2]
-    for k in range(len(alive)):
+    is_squared = history.rule in GEOMETRIC  # else a mean is the distance
+    for k in range(len(alive) if is_squared else 0):
         spreads[k], lightness[k] = history.spreads[alive[k]], history.lightness[alive[k]]
     for row in range(len(answer.queries)):
         own = signed(answer.queries[row])
         column = history.labels[own]
         means = doubles_at(work.targets[column], len(alive))
         own_spread, own_lightness = spreads[column], lightness[column]
-        for k in range(len(alive)):
+        for k in range(len(alive) if is_squared else 0):
             distances[k] = _distance(
                 means[k], own_spread + spreads[k], own_lightness + lightness[k]
             )
-        distances[column] = math.nan
-        select(answer.nearest, row, own, distances, alive)
+        select(answer.nearest, row, own, distances if is_squared else means, alive)
     for index in range(len(waiting)):
         x, y = history.labels[waiting[index, 0]], history.labels[waiting[index, 1]]
         if work.targets[y]:
-            mean, both = doubles_at(work.targets[y], len(alive))[x], lightness[x] + lightness[y]
-            answer.awaited[index] = _distance(mean, spreads[x] + spreads[y], both)
+            mean = doubles_at(work.targets[y], len(alive))[x]
+            if is_squared:
+                mean = _distance(mean, spreads[x] + spreads[y], lightness[x] + lightness[y])
+            answer.awaited[index] = mean
 
 
 @kernel
@@ -114,7 +118,7 @@ def _select_apart(
 
 def _groups_of_lanes(points: Longs) -> list[Longs]:
     """Split evenly, but into whole vectors."""
-    size = -(-len(points) // (16 * (len(points) // LANES + 1))) * 16
+    size = -(-len(points) // (16 * max(1, (len(points) + LANES * 3 // 4) // LANES))) * 16
     return [points[start : start + size] for start in range(0, len(points), size or 1)]
 
 
@@ -182,7 +186,7 @@ class Shard:
 
     def _tiles(self, points: Longs, lanes: Longs) -> Iterator[tuple[int, Doubles]]:
         """Yield the distances of all `points` to `lanes`, for a few points at a time."""
-        write, step = self._source.against(lanes), _TILE_ROWS * (LANES // max(len(lanes), 16))
+        write, step = self._source.against(lanes), _TILE_ROWS * (MOST_LANES // max(len(lanes), 16))
         tile = spread_rows(step, len(lanes))
         for start in range(0, len(points), step):
             some = points[start : start + step]
