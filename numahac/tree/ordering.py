@@ -66,13 +66,14 @@ def _multiply(
             for j in range(start, end):
                 out[i, unsigned(j)] = math.inf
         for top in range(inner[0], inner[1], _DEPTH):
-            for k in range(_DEPTH):
-                m = min(top + k, inner[1] - 1)  # a repeated row does not change a minimum
+            depth = min(_DEPTH, inner[1] - top)
+            for k in range(depth):
+                m, row = top + k, panel[k]
                 for j in range(unsigned(start), unsigned(end)):
-                    panel[k, j - unsigned(start)] = matrix[j, m] if is_transposed else matrix[m, j]
+                    row[j - unsigned(start)] = matrix[j, m] if is_transposed else matrix[m, j]
             for i in range(len(out)):
-                for k in range(_DEPTH):
-                    own[k] = left[i, min(top + k, inner[1] - 1)]
+                for k in range(_DEPTH):  # a total that is infinite, or NaN, is never the least
+                    own[k] = left[i, top + k] if k < depth else math.inf
                 _relax(out[i, start:end], own, panel)
 
 
