@@ -1,0 +1,1 @@
+"""Clustering in which only neighbours in a graph may merge."""

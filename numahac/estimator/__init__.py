@@ -1,0 +1,3 @@
+"""The scikit-learn estimator."""
+
+from numahac.estimator.clustering import AgglomerativeClustering as AgglomerativeClustering
