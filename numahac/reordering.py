@@ -11,7 +11,7 @@ from numahac.tree.leaves import lay_out
 from numahac.tree.ordering import WORK_ROWS, find_flips, place_strip
 
 MOST_POINTS = 25_000
-_BOOKKEEPING = 1000  # bytes for each point, in Python's lists
+_BOOKKEEPING = 200  # bytes for each point, in arrays over the nodes
 
 
 def check_size(points: int, memory_limit: int) -> int:

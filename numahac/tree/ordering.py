@@ -11,6 +11,8 @@ One matrix, indexed by the leaves' places, holds distances above its diagonal an
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from numahac.arrays import Doubles, Longs, spread_rows, unsigned
 from numahac.jit import helper, inlined, kernel
 from numahac.tree.checked import Tree
@@ -18,12 +20,16 @@ from numahac.tree.leaves import Runs
 
 _ENDS = 128  # leaves u that share each panel, to pay for copying it
 _DEPTH, _WIDTH = 8, 256  # of a panel, which stays in the level-1 cache
+_BATCH = 2**30  # sums, roughly, between chances for Python to see an interrupt
+_COSTS, _DISTANCES = np.True_, np.False_  # as plain constants, each would compile its own product
 WORK_ROWS = 2 * _ENDS
 
 Run = tuple[int, int]  # the first place, and the one after the last
 
 
 class _Work(NamedTuple):
+    children: Longs
+    runs: Runs
     matrix: Doubles
     panel: Doubles
     costs: Doubles  # for each u: to every m, and later to every w
@@ -55,7 +61,7 @@ def _relax(row: Doubles, own: Doubles, panel: Doubles) -> None:
 
 @helper
 def _multiply(
-    work: _Work, left: Doubles, inner: Run, columns: Run, is_cost: bool, out: Doubles
+    work: _Work, left: Doubles, inner: Run, columns: Run, is_cost: np.bool_, out: Doubles
 ) -> None:
     """Set `out` to the min-plus product of `left` with a block of costs or of distances."""
     matrix, panel, own = work.matrix, work.panel, work.panel[_DEPTH]
@@ -77,25 +83,58 @@ def _multiply(
                 _relax(out[i, start:end], own, panel)
 
 
-@kernel
-def _find_costs(work: _Work, ends: Run, inner: Run, first: Run, second: Run) -> None:
-    """Fill the costs from `ends`, through `inner`, to both halves of the cluster on the right."""
-    count = ends[1] - ends[0]
+@inlined
+def _halves(work: _Work, node: int) -> tuple[Run, Run]:
+    """A leaf is both of its halves."""
+    starts, sizes, points = work.runs.starts, work.runs.sizes, len(work.matrix)
+    a = node if node < points else work.children[node - points, 0]
+    b = node if node < points else work.children[node - points, 1]
+    return (starts[a], starts[a] + sizes[a]), (starts[b], starts[b] + sizes[b])
+
+
+@inlined
+def _own_and_other(work: _Work, node: int, place: int) -> tuple[Run, Run]:
+    first, second = _halves(work, node)
+    return (first, second) if place < first[1] else (second, first)
+
+
+@helper
+def _find_costs(work: _Work, ends: Run, inner: Run, right: int) -> None:
+    """Fill the costs from `ends`, through `inner`, to all of the cluster on the right."""
+    count, (first, second) = ends[1] - ends[0], _halves(work, right)
     costs, stepped = work.costs[:count], work.stepped[:count]
     for i in range(count):
         for m in range(inner[0], inner[1]):
             costs[i, m] = _cost(work.matrix, ends[0] + i, m)
-    _multiply(work, costs, inner, (first[0], second[1]), False, stepped)
-    _multiply(work, stepped, first, second, True, costs)
-    _multiply(work, stepped, second, first, True, costs)
+    _multiply(work, costs, inner, (first[0], second[1]), _DISTANCES, stepped)
+    _multiply(work, stepped, first, second, _COSTS, costs)
+    _multiply(work, stepped, second, first, _COSTS, costs)
     for w in range(first[0], second[1]):
         for i in range(count):
             work.matrix[w, ends[0] + i] = costs[i, w]
 
 
 @kernel
-def _best_step(matrix: Doubles, u: int, inner: Run, other: Run, w: int, onward: Doubles) -> Run:
+def _find_more_costs(work: _Work, row: int, done: int) -> tuple[int, int]:
+    """Go on from a merge of whose left leaves some are `done`. Return where to go on from."""
+    spent = 0
+    while row < len(work.children) and spent < _BATCH:
+        left, right = work.children[row, 0], work.children[row, 1]
+        top = work.runs.starts[left] + done
+        own, inner = _own_and_other(work, left, top)
+        count = min(_ENDS, own[1] - top)
+        _find_costs(work, (top, top + count), inner, right)
+        spent += count * work.runs.sizes[right] * (work.runs.sizes[left] + work.runs.sizes[right])
+        done += count
+        if done == work.runs.sizes[left]:
+            row, done = row + 1, 0
+    return row, done
+
+
+@inlined
+def _best_step(work: _Work, u: int, inner: Run, other: Run, w: int) -> tuple[int, int]:
     """Return the m and k of the best order from u to w."""
+    matrix, onward = work.matrix, work.costs[0]
     for k in range(other[0], other[1]):
         onward[k] = _cost(matrix, k, w)
     least, step = math.inf, (inner[0], other[0])
@@ -107,35 +146,29 @@ def _best_step(matrix: Doubles, u: int, inner: Run, other: Run, w: int, onward: 
     return step
 
 
-def _opposite(halves: tuple[Run, Run], place: int) -> Run:
-    return halves[1] if place < halves[0][1] else halves[0]
+@kernel
+def _trace_back(work: _Work, firsts: Longs, lasts: Longs) -> None:
+    """Given the leaves that come first and last in the root, find those of every node."""
+    for node in range(len(firsts) - 1, len(work.children), -1):
+        row = node - len(work.matrix)
+        left, right = work.children[row, 0], work.children[row, 1]
+        u, w = min(firsts[node], lasts[node]), max(firsts[node], lasts[node])
+        inner, other = _own_and_other(work, left, u)[1], _own_and_other(work, right, w)[1]
+        m, k = _best_step(work, u, inner, other, w)
+        starts, ends = (firsts, lasts) if firsts[node] == u else (lasts, firsts)
+        starts[left], ends[left], starts[right], ends[right] = u, m, k, w
 
 
-def find_flips(tree: Tree, runs: Runs, matrix: Doubles) -> list[int]:
+def find_flips(tree: Tree, runs: Runs, matrix: Doubles) -> Longs:
     """Return the rows whose children must swap. `matrix` must be zero on its diagonal."""
-    points, children = tree.points, tree.children.tolist()
-    spans = list(zip(runs.starts.tolist(), (runs.starts + runs.sizes).tolist(), strict=True))
-    halves = [(span, span) for span in spans[:points]]  # a leaf is its own other half
-    halves += [(spans[left], spans[right]) for left, right in children]
-    rows = spread_rows(WORK_ROWS, points)
-    work = _Work(matrix, spread_rows(_DEPTH + 1, _WIDTH), rows[:_ENDS], rows[_ENDS:])
-    for left, right in children:
-        for start, end in set(halves[left]):
-            for top in range(start, end, _ENDS):
-                ends = top, min(top + _ENDS, end)
-                _find_costs(work, ends, _opposite(halves[left], top), *halves[right])
-    middle = halves[-1][0][1]
-    last = middle + int(matrix[middle:, :middle].min(axis=1).argmin())
-    extremes = {len(spans) - 1: (int(matrix[last, :middle].argmin()), last)}
-    flips = []
-    for row, (left, right) in reversed(list(enumerate(children))):
-        first, last = extremes.pop(points + row)
-        u, w = sorted((first, last))
-        inner, other = _opposite(halves[left], u), _opposite(halves[right], w)
-        m, k = _best_step(matrix, u, inner, other, w, rows[0])
-        if first == u:
-            extremes[left], extremes[right] = (u, m), (k, w)
-        else:
-            extremes[right], extremes[left] = (w, k), (m, u)
-            flips.append(row)
-    return flips
+    panel, rows = spread_rows(_DEPTH + 1, _WIDTH), spread_rows(WORK_ROWS, tree.points)
+    work = _Work(tree.children, runs, matrix, panel, rows[:_ENDS], rows[_ENDS:])
+    row = done = 0
+    while row < len(tree.children):
+        row, done = _find_more_costs(work, row, done)
+    middle = runs.starts[tree.children[-1, 1]]
+    firsts, lasts = np.empty((2, len(runs.starts)), np.int64)
+    lasts[-1] = middle + matrix[middle:, :middle].min(axis=1).argmin()
+    firsts[-1] = matrix[lasts[-1], :middle].argmin()
+    _trace_back(work, firsts, lasts)
+    return np.flatnonzero(firsts[tree.points :] > lasts[tree.points :])
