@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from numahac.arrays import Bytes, Doubles, Longs
-from numahac.jit import kernel
+from numahac.arrays import Bytes, Doubles, Longs, signed
+from numahac.jit import inlined, kernel
 from numahac.tree.checked import check_names, check_tree
 from numahac.tree.decimals import MOST_CHARACTERS, write_byte, write_number
 from numahac.tree.leaves import lay_out
@@ -56,26 +56,39 @@ def _encoded(names: list[str]) -> _Labels:
     return _Labels(text, np.flatnonzero(text == _LINE_BREAK))
 
 
+@inlined
+def _write_ending(text: Bytes, at: int, lengths: Doubles, node: int) -> int:
+    if node == len(lengths) - 1:
+        return write_byte(text, at, _END)
+    return write_number(text, write_byte(text, at, _COLON), lengths[node])
+
+
 @kernel
-def _write(children: Longs, parents: Longs, lengths: Doubles, labels: _Labels, text: Bytes) -> int:
-    points, root = len(children) + 1, len(parents) - 1
-    node, at = root, 0
-    while True:
-        while node >= points:
-            at = write_byte(text, at, _OPEN)
-            node = children[node - points, 0]
-        for place in range(labels.breaks[node] + 1, labels.breaks[node + 1]):
-            at = write_byte(text, at, labels.text[place])
-        while node != root:
-            at = write_number(text, write_byte(text, at, _COLON), lengths[node])
-            if node == children[parents[node] - points, 0]:
-                break
-            at = write_byte(text, at, _CLOSE)
-            node = parents[node]
-        if node == root:
-            return write_byte(text, at, _END)
-        at = write_byte(text, at, _COMMA)
-        node = children[parents[node] - points, 1]
+def _measure(children: Longs, lengths: Doubles, widths: Longs, scratch: Bytes) -> None:
+    """Turn the widths of the labels into those of each node's whole text."""
+    for node in range(len(widths)):
+        row = node - len(children) - 1
+        if row >= 0:
+            widths[node] = widths[children[row, 0]] + widths[children[row, 1]] + len("(,)")
+        widths[node] += _write_ending(scratch, signed(0), lengths, node)
+
+
+@kernel
+def _write(
+    children: Longs, lengths: Doubles, labels: _Labels, widths: Longs, starts: Longs, text: Bytes
+) -> None:
+    """Go by rows: a walk in the order of the text would wait for memory at every step."""
+    for node in range(len(widths) - 1, -1, -1):
+        row, at = node - len(children) - 1, starts[node]
+        if row >= 0:
+            left, right = children[row, 0], children[row, 1]
+            starts[left] = write_byte(text, at, _OPEN)
+            starts[right] = write_byte(text, starts[left] + widths[left], _COMMA)
+            at = write_byte(text, starts[right] + widths[right], _CLOSE)
+        else:
+            for place in range(labels.breaks[node] + 1, labels.breaks[node + 1]):
+                at = write_byte(text, at, labels.text[place])
+        _write_ending(text, at, lengths, node)
 
 
 def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
@@ -105,8 +118,10 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     """
     tree = check_tree(Z)
     labels = _encoded(check_names(range(tree.points) if names is None else names, tree.points))
-    parents = lay_out(tree).parents
     levels = np.concatenate([np.zeros(tree.points), tree.heights / 2])
-    text = np.empty(len(labels.text) + len(levels) * (MOST_CHARACTERS + len(":,()")), np.uint8)
-    end = _write(tree.children, parents, levels[parents] - levels, labels, text)
-    return str(text[:end].data, errors="surrogatepass")
+    lengths, widths = levels[lay_out(tree).parents] - levels, np.zeros(len(levels), np.int64)
+    widths[: tree.points] = np.diff(labels.breaks) - 1
+    _measure(tree.children, lengths, widths, np.empty(1 + MOST_CHARACTERS, np.uint8))
+    text = np.empty(widths[-1], np.uint8)
+    _write(tree.children, lengths, labels, widths, np.zeros_like(widths), text)
+    return str(text.data, errors="surrogatepass")
