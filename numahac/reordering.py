@@ -15,7 +15,7 @@ _BOOKKEEPING = 200  # bytes for each point, in arrays over the nodes
 
 
 def check_size(points: int, memory_limit: int) -> int:
-    """Return the bytes that `reorder` needs, besides a float64 copy of the points, or refuse."""
+    """Return the bytes that `reorder` needs, or refuse."""
     if points > MOST_POINTS:
         raise ValueError(
             f"optimal_ordering takes cubic time, so it is limited to {MOST_POINTS:,} points; "

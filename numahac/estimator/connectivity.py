@@ -12,13 +12,17 @@ from numahac.arrays import Doubles, Longs
 from numahac.engines.centres.clusters import new_centres
 from numahac.engines.connected.engine import merge_by_centres, merge_by_edges
 from numahac.inputs import check_job
-from numahac.linkages import GEOMETRIC, WARD
+from numahac.linkages import GEOMETRIC, RULES, WARD
 from numahac.metrics.choice import MetricLike
 from numahac.metrics.pairs import Pairs
+from numahac.metrics.points import Points
 from numahac.metrics.table import PRECOMPUTED
+from numahac.runtime.machine import usable_memory
+from numahac.sizes import format_size
 from numahac.tree.dendrogram import linkage_matrix
 
 MOST_COMPONENTS = 5000  # every two of them get an edge
+_CENTRE_BYTES = 16  # for each value: the point, and its share of the centres and sketches
 
 
 def connected_tree(
@@ -27,6 +31,8 @@ def connected_tree(
     """Return the linkage matrix, and the number of components that the graph had."""
     if weights is not None and not weights.all():
         raise ValueError(f"row {weights.argmin()} has weight zero, which connectivity cannot take")
+    if RULES[method] in GEOMETRIC and sparse.issparse(X):
+        X = _densified(X, method)
     job = check_job(X, method, metric, None, weights)
     if job.rule in GEOMETRIC and job.metric is PRECOMPUTED:
         raise ValueError(f"{method} linkage with connectivity needs points, not distances")
@@ -35,7 +41,8 @@ def connected_tree(
     rows = np.arange(pairs.points)  # equal rows need not be neighbours, so each keeps a slot
     sizes = np.ones(len(rows)) if weights is None else weights / job.weight_unit
     if job.rule in GEOMETRIC:
-        centres = new_centres(job.points, job.rule, rows, sizes, job.columns)
+        assert isinstance(job.points, Points)
+        centres = new_centres(job.points, job.rule, rows, sizes)
         merged, squares = merge_by_centres(centres, firsts, seconds)
         factor = math.sqrt(2) * math.sqrt(job.weight_unit) if job.rule == WARD else 1
         heights = np.ldexp(np.sqrt(squares) * factor, -job.exponent)
@@ -43,6 +50,15 @@ def connected_tree(
         lengths = pairs.listed(firsts, seconds)
         merged, heights = merge_by_edges(job.rule, firsts, seconds, lengths, sizes)
     return linkage_matrix(merged, heights, rows, rows), components
+
+
+def _densified(X: Any, method: str) -> Any:
+    if (size := _CENTRE_BYTES * math.prod(X.shape)) > usable_memory():
+        raise ValueError(
+            f"{method} linkage with connectivity makes sparse points dense, which takes "
+            f"{format_size(size)}; use fewer columns, or average linkage"
+        )
+    return X.toarray()
 
 
 def _find_edges(connectivity: Any, pairs: Pairs) -> tuple[Longs, Longs, int]:

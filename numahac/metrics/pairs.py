@@ -4,6 +4,7 @@ Rows are numbered as the user gave them, duplicates included, and Euclidean dist
 squared, whatever the job's linkage.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,16 +12,15 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs, spread_rows
 from numahac.jit import kernel
-from numahac.metrics.measure import Chunk, measure, pack
+from numahac.metrics.measure import Chunk, Ruler
 from numahac.metrics.probe import Probe, measuring_probe, read_pair, stored_probe
 from numahac.metrics.stored import Stored, in_place, read_run
-from numahac.metrics.table import PRECOMPUTED
-from numahac.metrics.tiles import LANES
 
 if TYPE_CHECKING:
     from numahac.inputs import Job
 
-STRIP_ROWS = 32  # a multiple of `LANES`
+STRIP_ROWS = 64
+_TILE_COLUMNS = 1024
 _BLOCK_CELLS = 2**20
 
 
@@ -41,7 +41,7 @@ class Pairs:
         self._job = job
         self.points = len(job.distinct.slots)
         self._metric = job.metric._replace(rooted=job.metric.name == "euclidean")
-        self._stored = in_place(job.values, self.points, 0.0) if job.metric is PRECOMPUTED else None
+        self._stored = None if job.matrix is None else in_place(job.matrix, self.points, 0.0)
 
     def strips(self) -> Iterator[tuple[int, Doubles]]:
         """Yield the upper triangle, up to a constant factor, in a buffer that is used again.
@@ -49,17 +49,12 @@ class Pairs:
         Each item is `top` and a strip, with the distance of i < j at `strip[i - top, j]`.
         """
         strip = spread_rows(STRIP_ROWS, self.points)
-        everything = None if self._stored else self._pack(np.arange(self.points))
         for top in range(0, self.points - 1, STRIP_ROWS):
             rows = min(STRIP_ROWS, self.points - top)
-            if everything:
-                own, rest = everything.piece(top, rows), top + rows
-                measure(self._metric, own, own, strip, top)
-                if rest < self.points:
-                    later = everything.piece(rest, self.points - rest)
-                    measure(self._metric, own, later, strip, rest)
-            elif self._stored:
+            if self._stored:
                 _read_strip(self._stored, top, rows, strip)
+            else:
+                self._measure_strip(top, strip[:rows])
             yield top, strip[:rows]
 
     def listed(self, firsts: Longs, seconds: Longs) -> Doubles:
@@ -68,19 +63,19 @@ class Pairs:
         if self._stored:
             _read_pairs(stored_probe(self._stored), firsts, seconds, out)
         elif self._metric.fold:
-            probe = measuring_probe(self._metric, job.points, np.arange(self.points), job.columns)
+            probe = measuring_probe(self._metric, job.points, np.arange(self.points))
             _read_pairs(probe, firsts, seconds, out)
         else:
             starts = np.flatnonzero(np.diff(firsts, prepend=-1))
             for start, end in zip(starts, [*starts[1:], len(out)], strict=True):
-                others = self._pack(seconds[start:end])
+                others = self._ruler(seconds[start:end])
                 out[start:end] = self._block(firsts[start : start + 1], others)[0]
         return self._as_defined(out)
 
     def nearest(self, rows: Longs, among: Longs) -> tuple[Longs, Doubles]:
         """Return for each of `rows` the nearest of `among`, which are others, and how far it is."""
         found, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
-        others = None if self._stored else self._pack(among)
+        others = None if self._stored else self._ruler(among)
         step = max(STRIP_ROWS, _BLOCK_CELLS // len(among))
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
@@ -93,14 +88,26 @@ class Pairs:
             distances[start : start + step] = block.min(axis=1)
         return found, self._as_defined(distances)
 
-    def _pack(self, rows: Longs) -> Chunk:
-        return pack(self._metric, self._job.points, rows, self._job.columns)
+    def _measure_strip(self, top: int, strip: Doubles) -> None:
+        rest = top + len(strip)
+        own, tile = np.arange(top, rest), spread_rows(len(strip), _TILE_COLUMNS)
+        for start, end in itertools.pairwise(
+            [top, *range(rest, self.points, _TILE_COLUMNS), self.points]
+        ):
+            self._ruler(np.arange(start, end)).measure(self._chunk(own), tile)
+            strip[:, start:end] = tile[:, : end - start]
 
-    def _block(self, rows: Longs, others: Chunk) -> Doubles:
-        out = spread_rows(len(rows) + LANES, len(others.rows))
-        own = self._pack(rows)._replace(start=len(others.rows))  # equal starts mean equal chunks
-        measure(self._metric, own, others, out)
-        return out[: len(rows), : len(others.rows)]
+    def _chunk(self, rows: Longs) -> Chunk:
+        """Two chunks with one start count as the same points, so it is the first row."""
+        return Chunk(int(rows[0]), rows, self._job.points, rows)
+
+    def _ruler(self, rows: Longs) -> Ruler:
+        return Ruler(self._metric, self._chunk(rows))
+
+    def _block(self, rows: Longs, others: Ruler) -> Doubles:
+        out = spread_rows(len(rows), len(others.right.rows))
+        others.measure(self._chunk(rows), out)
+        return out[:, : len(others.right.rows)]
 
     def _as_defined(self, values: Doubles) -> Doubles:
         if self._stored:

@@ -110,6 +110,8 @@ def test_bad_input_is_refused(monkeypatch):
         fit(cdist(X, X), GRID, metric="precomputed")
     with pytest.raises(ValueError, match="row 0 has weight zero"):
         fit(X, GRID, np.arange(300))
+    with pytest.raises(ValueError, match="makes sparse points dense, which takes"):
+        fit(sparse.eye_array(300, 10**12, format="coo"), GRID)
     monkeypatch.setattr(connectivity, "MOST_COMPONENTS", 100)
     with pytest.raises(ValueError, match="300 connected components; the limit is 100"):
         fit(X, sparse.eye_array(300))
