@@ -1,0 +1,67 @@
+"""Recognise a table that holds distances between its rows rather than their features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from numahac.arrays import Doubles, Singles
+from numahac.cli.reading.dataset import (
+    Dataset,
+    Note,
+    Request,
+    counted,
+    is_distance_matrix,
+    numbered,
+)
+from numahac.cli.reading.table import Column, Table, refuse_bad_cells, stack
+
+
+def find_distances(
+    table: Table, columns: Sequence[Column], namer: Column | None, request: Request
+) -> Dataset | None:
+    """Return the distances in `columns`, or None if they are features."""
+    if namer is None and len(columns) == table.rows + 1:
+        namer, *columns = columns
+    if len(columns) != table.rows:
+        if request.distances:
+            shape = f"{counted(table.rows, 'row')} and {counted(len(columns), 'column')}"
+            raise ValueError(f"distances need a column for each row, but it has {shape}")
+        return None
+    labels = [column.label for column in columns]
+    names = namer.texts() if namer else labels if table.has_header else numbered(table.rows)
+    is_labelled = namer is not None and table.has_header and sorted(names) == sorted(labels)
+    if is_labelled and len(set(names)) == len(names):
+        by_label = dict(zip(labels, columns, strict=True))
+        columns = [by_label[name] for name in names]
+    values = stack(columns)
+    notes = list(table.notes)
+    if (is_labelled or request.distances) and _complete_triangle(values, columns):
+        notes.append(Note("triangle", "one is blank, and mirrors the other"))
+    if not request.distances and not is_distance_matrix(values):
+        if not is_labelled:
+            return None
+        refuse_bad_cells(table, columns, values)
+        raise ValueError(
+            "its rows and columns have the same names, but it is not symmetric, zero on the "
+            "diagonal and free of negatives, as distances are; pass --distances to find the cell, "
+            "or --metric euclidean to cluster its rows as points"
+        )
+    refuse_bad_cells(table, columns, values)
+    source = namer or ("the header" if table.has_header else "row numbers, from 1")
+    return Dataset(values, names, None, [*notes, Note("names", str(source))])
+
+
+def _complete_triangle(values: Singles | Doubles, columns: Sequence[Column]) -> bool:
+    """Mirror one triangle into the other, if that is wholly blank."""
+    if not np.isnan(values[[0, -1], [-1, 0]]).any():
+        return False
+    is_upper_blank = np.isnan(values[0, -1])
+    for j, column in enumerate(columns):
+        if any(column.texts(0, j) if is_upper_blank else column.texts(j + 1)):
+            return False
+    square = values if is_upper_blank else values.T
+    for j, column in enumerate(columns):
+        square[:j, j] = square[j, :j]
+        if column.texts(j, 1) in ([""], ["-"]):
+            square[j, j] = 0
+    return True

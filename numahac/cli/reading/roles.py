@@ -1,0 +1,175 @@
+"""Decide which columns of a table are features, which one names the rows, and which are neither."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from numahac.cli.reading.dataset import (
+    Dataset,
+    Note,
+    Request,
+    counts_rows,
+    listed,
+    numbered,
+    quoted,
+)
+from numahac.cli.reading.matrices import find_distances
+from numahac.cli.reading.table import Column, Table, refuse_bad_cells, stack
+
+_SHORTEST_SUM = 4
+_SHORTEST_RISE = 10
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|code|zip)|id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: \d+)"
+    r"|.*[a-z]I[Dd]|id[A-Z].*"
+)
+_CLASS_NAMES = ("class", "cluster", "label", "target")
+_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum|mean|average")
+
+_EMPTY, _TEXT, _ROW_LABELS = "empty", "text", "row labels"
+_COUNTER, _ID, _CLASS = "counts the rows", "an ID", "class numbers"
+
+
+def interpret(table: Table, request: Request) -> Dataset:
+    namer = _select_one(table, request.name_column) if request.name_column else None
+    excluded = _select(table, request.exclude or [], "--exclude")
+    offered = _select(table, request.columns, "--columns") if request.columns else table.columns
+    offered = [column for column in offered if column not in excluded and column is not namer]
+    if request.distances is not False and (found := find_distances(table, offered, namer, request)):
+        return found
+
+    reasons = dict.fromkeys(table.columns, "not in --columns")
+    reasons |= dict.fromkeys(excluded, "in --exclude")
+    features = []
+    for column in offered:
+        if not request.columns and (reason := _why_no_feature(column, table)):
+            reasons[column] = reason
+        else:
+            features.append(column)
+            del reasons[column]
+    namer = namer or _find_namer(table, [c for c in reasons if c not in excluded])
+    if not features:
+        found_instead = "; ".join(_group(reasons))
+        raise ValueError(f"no column is a feature: {found_instead}; see --columns and --delimiter")
+    values = stack(features)
+    if request.skip_footer is None:
+        _refuse_summary(table, features)
+    refuse_bad_cells(table, features, values)
+
+    names = numbered(table.rows)
+    if namer:
+        names = [name or number for name, number in zip(namer.texts(), names, strict=True)]
+        reason = reasons.pop(namer, None)
+        source = f"{namer} ({reason}, so no feature)" if reason in (_COUNTER, _ID) else str(namer)
+    else:
+        source = "row numbers, from 1"
+    labels = [column.label for column in features]
+    notes = [*table.notes, Note("names", source), Note("used", listed(labels))]
+    notes += [Note("left out", group) for group in _group(reasons)]
+    return Dataset(values, names, labels, notes)
+
+
+def _why_no_feature(column: Column, table: Table) -> str | None:
+    if column.is_empty:
+        return _EMPTY
+    if _is_unnamed_margin(column, table):
+        return _ROW_LABELS
+    if not column.is_numeric:
+        return _TEXT
+    is_named_id = _ID_NAME.fullmatch(column.name)
+    is_first = column is table.columns[0]
+    numbers = column.numbers
+    if counts_rows(numbers):
+        return _COUNTER
+    is_named_class = column.name.lower() in _CLASS_NAMES
+    if not (is_named_id or is_named_class or is_first) or (numbers % 1 > 0).any():
+        return None
+    if is_named_id or is_named_class:
+        return _ID if is_named_id else _CLASS
+    if _may_be_id(column):
+        raise ValueError(
+            f"{column} may be an ID or a feature: for an ID, pass --name-column "
+            f"{quoted(column.label)}; for a feature, list the features, as in "
+            f"--columns {column.position}-{table.columns[-1].position}"
+        )
+    return None
+
+
+def _may_be_id(column: Column) -> bool:
+    """Tell whether whole numbers are distinct, and named, ordered or padded as IDs are."""
+    numbers = column.numbers
+    if not np.isfinite(numbers).all() or len(np.unique(numbers)) < len(numbers):
+        return False
+    is_padded = any(re.match(r"0\d+$", cell) for cell in column.texts(0, 1000))
+    is_orderly = (np.diff(numbers) > 0).all() or np.ptp(numbers) == len(numbers) - 1
+    is_named = column.name.lower().endswith(("id", "number", " no", "_no", "key"))
+    return is_padded or is_named or (len(numbers) >= _SHORTEST_RISE and bool(is_orderly))
+
+
+def _is_unnamed_margin(column: Column, table: Table) -> bool:
+    return table.has_header and not column.name and column is table.columns[0]
+
+
+def _find_namer(table: Table, columns: Sequence[Column]) -> Column | None:
+    """Return the first column that tells the rows apart. Bare row numbers come last."""
+    counter = None
+    for column in columns:
+        is_margin = _is_unnamed_margin(column, table)
+        if column.is_numeric and counts_rows(column.numbers) and not column.name:
+            counter = counter or column
+        elif is_margin:
+            return column
+        elif (
+            not column.is_numeric or _ID_NAME.fullmatch(column.name) or counts_rows(column.numbers)
+        ):
+            share = len(column.cells.unique()) / table.rows
+            if share > (0.5 if column is table.columns[0] else 0.9):
+                return column
+    return counter
+
+
+def _refuse_summary(table: Table, features: Sequence[Column]) -> None:
+    last = table.rows - 1
+    is_named = any(_SUMMARY.fullmatch(column.texts(last)[0]) for column in table.columns[:3])
+    sums = (np.isclose(c.numbers[:-1].sum(), c.numbers[-1], atol=0) for c in features)
+    if is_named or (last >= _SHORTEST_SUM and len(features) > 1 and all(sums)):
+        raise ValueError(
+            f"{table.place(last)} looks like a summary of the rows above it; "
+            "pass --skip-footer 1 to leave it out, or --skip-footer 0 to cluster it"
+        )
+
+
+def _group(reasons: dict[Column, str]) -> list[str]:
+    return [
+        f"{listed(column.label for column in reasons if reasons[column] == reason)} ({reason})"
+        for reason in dict.fromkeys(reasons.values())
+    ]
+
+
+def _select_one(table: Table, term: str) -> Column:
+    found = _select(table, [term], "--name-column")
+    if len(found) > 1:
+        raise ValueError(f"--name-column {quoted(term)} fits several columns; give a position")
+    return found[0]
+
+
+def _select(table: Table, terms: Sequence[str], flag: str) -> list[Column]:
+    """Find columns by name, or else by position or range of positions. Commas may join terms."""
+    chosen = []
+    for term in terms:
+        for part in [term] if _match(table, term) else term.split(","):
+            if not (found := _match(table, part.strip())):
+                known = listed(column.label for column in table.columns)
+                raise ValueError(f"{flag}: no column is called {quoted(part)}; there are {known}")
+            chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+def _match(table: Table, term: str) -> list[Column]:
+    if named := [c for c in table.columns if c.name == term or c.name.startswith(f"{term}[")]:
+        return named
+    if span := re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", term):
+        first, last = int(span[1]), int(span[2] or span[1])
+        if last <= table.columns[-1].position:
+            return [column for column in table.columns if first <= column.position <= last]
+    return []
