@@ -31,11 +31,12 @@ def cluster_file(options: argparse.Namespace) -> None:
     has_cut = options.clusters is not None or options.height is not None
     wanted = outputs.check_outputs(options, has_cut)
     data = _read(options, metric)
+    outputs.check_names(wanted, data.names)
     if options.clusters and options.clusters > len(data.names):
         points = counted(len(data.names), "point")
         raise ValueError(f"--clusters {options.clusters} is more than the {points}")
 
-    metric = metric or "euclidean" if data.features is not None else PRECOMPUTED.name
+    metric = PRECOMPUTED.name if data.features is None else (metric or "euclidean")
     started = time.perf_counter()
     try:
         Z = numahac.linkage(data.values, method, metric, **resources)

@@ -17,7 +17,7 @@ import numahac
 from numahac.arrays import Doubles, Longs
 from numahac.cli.destinations import check_destinations, write_all
 from numahac.cli.reading.formats import STANDARD_STREAM
-from numahac.extras import needs_extra
+from numahac.tree.newick import newick_labels
 
 _SUFFIXES = {"linkage": (".npy", ".csv"), "plot": (".png", ".svg", ".pdf")}
 _NOT_TEXT = (".xlsx", ".parquet", ".npy", ".npz", ".gz")
@@ -44,13 +44,24 @@ def check_outputs(options: argparse.Namespace, has_cut: bool) -> dict[str, Path]
             raise ValueError(f"--{kind} writes plain text, so its name cannot end in {suffix}")
     check_destinations(list(wanted.values()), list(filter(None, [options.file, options.topology])))
     if "plot" in wanted:
-        with needs_extra("plot"):
-            importlib.import_module("matplotlib")
+        importlib.import_module("numahac.plot")  # to miss matplotlib now, not after the run
     return wanted or ({"labels": STANDARD_STREAM} if has_cut else {})
 
 
+def check_names(wanted: Mapping[str, Path], names: Sequence[str]) -> None:
+    """Refuse, before the run, a name that an output cannot hold."""
+    if "newick" in wanted:
+        newick_labels(list(names))
+
+
 def write_outputs(wanted: Mapping[str, Path], outcome: Outcome) -> None:
-    write_all({path: _RENDERERS[kind](outcome, _suffix(path)) for kind, path in wanted.items()})
+    contents = {}
+    for kind, path in wanted.items():
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            contents[path] = _RENDERERS[kind](outcome, _suffix(path))
+        if caught:  # a font gives one for every character that it lacks
+            print(f"numahac: --{kind}: {caught[0].message}", file=sys.stderr)
+    write_all(contents)
     if files := [str(path) for path in wanted.values() if path != STANDARD_STREAM]:
         print(f"Wrote {', '.join(files)}", file=sys.stderr)
 
@@ -59,9 +70,16 @@ def _suffix(path: Path) -> str:
     return ".csv" if path == STANDARD_STREAM else path.suffix.lower()
 
 
-def _delimited(header: Sequence[str], rows: Iterable[Iterable[object]], suffix: str) -> bytes:
+def _delimited(
+    header: Sequence[str], rows: Iterable[Iterable[object]], suffix: str, quote_all: bool = False
+) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+    writer = csv.writer(
+        text,
+        delimiter="\t" if suffix == ".tsv" else ",",
+        lineterminator="\n",
+        quoting=csv.QUOTE_NONNUMERIC if quote_all else csv.QUOTE_MINIMAL,
+    )
     writer.writerow(header)
     writer.writerows(rows)
     return text.getvalue().encode()
@@ -70,7 +88,9 @@ def _delimited(header: Sequence[str], rows: Iterable[Iterable[object]], suffix: 
 def _labels(outcome: Outcome, suffix: str) -> bytes:
     assert outcome.labels is not None
     names = (f"'{name}" if _FORMULA.match(name) else name for name in outcome.names)
-    return _delimited(("name", "cluster"), zip(names, outcome.labels.tolist(), strict=True), suffix)
+    rows = zip(names, outcome.labels.tolist(), strict=True)
+    has_return = any("\r" in name for name in outcome.names)  # Python 3.11 would leave it bare
+    return _delimited(("name", "cluster"), rows, suffix, quote_all=has_return)
 
 
 def _linkage(outcome: Outcome, suffix: str) -> bytes:
@@ -89,13 +109,10 @@ def _newick(outcome: Outcome, suffix: str) -> bytes:
 def _plot(outcome: Outcome, suffix: str) -> bytes:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 6), layout="constrained")
+    figure = Figure(figsize=(11, 6), layout="constrained")
     content = io.BytesIO()
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        numahac.plot_dendrogram(outcome.Z, outcome.names, ax=figure.subplots(), **outcome.cut)
-        figure.savefig(content, format=suffix[1:], dpi=150)
-    if caught:  # such as one for every character that the font lacks
-        print(f"numahac: --plot: {caught[0].message}", file=sys.stderr)
+    numahac.plot_dendrogram(outcome.Z, outcome.names, ax=figure.subplots(), **outcome.cut)
+    figure.savefig(content, format=suffix[1:], dpi=150)
     return content.getvalue()
 
 

@@ -20,20 +20,22 @@ from numahac.metrics.precomputed import count_points
 _NUMBERED = Note("names", "row numbers, from 1")
 
 
-def read_arrays(path: Path, request: Request) -> Dataset:
+def read_npy(path: Path, request: Request) -> Dataset:
     try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        array = np.lib.format.open_memmap(path, "r")
     except ValueError:
         raise ValueError("it is no whole NumPy array of numbers; pickles are never read") from None
-    if isinstance(loaded, np.ndarray):
-        return _interpret(loaded, request, Note("format", f"NumPy, {loaded.dtype}"))
-    with loaded as archive:
+    return _interpret(array, request, Note("format", f"NumPy, {array.dtype}"))
+
+
+def read_npz(path: Path, request: Request) -> Dataset:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive):
             return _read_sparse(path, request)
         key = request.sheet or ("X" if "X" in archive else None)
         if key is None and len(archive) == 1:
             [key] = archive
-        if key not in archive:
+        if key is None or key not in archive:
             raise ValueError(f"choose one of its arrays with --key: {listed(archive)}")
         array = np.asarray(archive[key])
         return _interpret(array, request, Note("format", f"NumPy, {quoted(key)}, {array.dtype}"))

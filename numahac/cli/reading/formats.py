@@ -37,9 +37,9 @@ def describe(path: Path) -> str:
 def _read(path: Path, request: Request) -> Dataset:
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
-        from numahac.cli.reading.arrays import read_arrays
+        from numahac.cli.reading.arrays import read_npy, read_npz
 
-        return read_arrays(path, request)
+        return (read_npy if suffix == ".npy" else read_npz)(path, request)
     if suffix in (".parquet", ".pq"):
         from numahac.cli.reading.parquet import read_parquet
 

@@ -5,11 +5,11 @@ No row that could be data is passed over: in doubt it stays, and its bad cells a
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from numahac.cli.reading.dataset import Note, Request, quoted
+from numahac.cli.reading.dataset import Note, Request, counted, quoted
 from numahac.cli.reading.notation import is_quantity, is_word
 
 HEAD_ROWS = 200
@@ -52,7 +52,7 @@ def find_layout(first_rows: Iterable[Row], request: Request) -> Layout:
     has_margin = not any(cells[-1] for cells in body)
     fitted = [_fit(row.cells, width, has_margin) for row in rows]
 
-    top = 0 if request.skip_rows is not None else _find_top(fitted, numeric)
+    top = 0 if request.skip_rows is not None else _find_top(fitted, numeric, width)
     header_rows = request.header_rows
     if header_rows is None:
         below = [cells for cells in fitted[top + 1 :][:_SAMPLE_ROWS] if len(cells) == width]
@@ -74,8 +74,9 @@ def find_layout(first_rows: Iterable[Row], request: Request) -> Layout:
 
 def wrong_width(row: Row, width: int) -> ValueError:
     return ValueError(
-        f"line {row.line}, from {quoted(row.cells[0])}, has {len(row.cells)} fields where other "
-        f"rows have {width}; correct it, or see --skip-rows, --skip-footer and --delimiter"
+        f"line {row.line}, from {quoted(row.cells[0])}, has {counted(len(row.cells), 'field')} "
+        f"where other rows have {width}; correct it, or see --skip-rows, --skip-footer "
+        "and --delimiter"
     )
 
 
@@ -86,7 +87,7 @@ def _is_numeric(body: Sequence[list[str]], column: int) -> bool:
 
 def _fit(cells: list[str], width: int, has_margin: bool) -> list[str]:
     """Line a row up with the columns as if it were the header."""
-    if cells[0] == "#" and len(cells) > width:  # NumPy's savetxt
+    if cells[0] == "#" and len(cells) == width + 1:  # NumPy's savetxt
         cells = cells[1:]
     cells = [cells[0].removeprefix("# "), *cells[1:]]
     if len(cells) == width - 1:  # R gives the column of row names no field
@@ -94,23 +95,29 @@ def _fit(cells: list[str], width: int, has_margin: bool) -> list[str]:
     return cells if any(cells[width:]) else cells[:width]
 
 
-def _find_top(rows: Sequence[list[str]], numeric: Sequence[int]) -> int:
+def _find_top(rows: Sequence[list[str]], numeric: Sequence[int], width: int) -> int:
     """Return the first row of the table: its header, or else its first data."""
-    if not numeric:
-        return 0
-    width = len(rows[-1])
-    measures = []
+    measures = []  # each row's cells in the numeric columns, down to the first row of numbers
     for cells in rows:
-        measures.append([cells[j] for j in numeric if j < len(cells)])
-        if 2 * sum(map(is_quantity, measures[-1])) > len(numeric):
+        padded = cells + [""] * (width - len(cells))
+        measures.append([padded[j] for j in numeric if j or padded[j]])  # a corner may be blank
+        if _mostly(is_quantity, measures[-1]):
             break
+    else:
+        return 0
     above = range(len(measures) - 1)
-    wide = [i for i in above if 2 * sum(map(bool, measures[i])) > len(numeric)]
-    if wide:
-        return max(wide, key=lambda i: (len(rows[i]) == width, sum(map(bool, rows[i]))))
-    if any(is_word(cell) for cell in measures[-1]):
-        return len(above)
+    headers = [
+        i
+        for i in above
+        if _mostly(bool, measures[i]) and (len(rows[i]) == width or rows[i][0] != "#")
+    ]
+    if headers:
+        return max(headers, key=lambda i: (len(rows[i]) == width, sum(map(bool, rows[i]))))
     return next((i for i in above if any(map(is_quantity, measures[i]))), len(above))
+
+
+def _mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
+    return 2 * sum(map(test, cells)) > len(cells)
 
 
 def _is_header(row: Row, below: Sequence[list[str]], numeric: Sequence[int]) -> bool:
@@ -123,29 +130,36 @@ def _is_header(row: Row, below: Sequence[list[str]], numeric: Sequence[int]) -> 
     if not numbered or not below:
         return False
     first_column = [other[0] for other in below]
-    if cells[1:][: len(below)] == first_column:  # a matrix labelled with numbers
-        return True
-    has_corner = not cells[0] and all(first_column)
-    if has_corner and (0 not in numeric or _rising(first_column)):
-        return True
+    if len(below) > 1 and cells[1:][: len(below)] == first_column:  # labelled, or else symmetric
+        return 0 not in numbered
     labels = [cells[j] for j in numbered]
-    values = [[other[j] for j in numbered] for other in below]
-    run = _rising(labels)
-    if run and (words or has_corner or (_are_years(labels) and not any(map(_are_years, values)))):
+    if not cells[0] and (0 not in numeric or _rising(first_column) or _rising(labels)):
         return True
-    is_odd_one_out = bool(run) and (
-        (len(run) >= _LONG_RUN and not any(map(_rising, values)))
-        or (len(values) >= 5 and _are_whole(labels) and not any(map(_are_whole, values)))
-    )
-    if is_odd_one_out and len(run) > 2 and run == list(range(len(run))):  # pandas' default
+    verdict = _are_labels(labels, [[other[j] for j in numbered] for other in below])
+    if verdict or (words == cells[:1] and len(_rising(labels)) > 1):
         return True
-    if words or is_odd_one_out:
+    if words or verdict is None:
         correction = f"correct {quoted(words[0])}" if words else "pass --header-rows 0"
         raise ValueError(
             f"line {row.line} may be a header or data: for a header, pass --header-rows 1; "
             f"for data, {correction}"
         )
     return False
+
+
+def _are_labels(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool | None:
+    """Tell whether numbers name the columns, as years, times or positions do. None is doubt."""
+
+    def stands_out(test: Callable[[Sequence[str]], object]) -> bool:
+        return bool(test(cells)) and not any(map(test, below))
+
+    if not _rising(cells):
+        return False
+    is_unlike = stands_out(_rising) if len(cells) >= _LONG_RUN else False
+    is_unlike |= stands_out(_are_whole) and len(below) >= _LONG_RUN
+    if stands_out(_are_years) or (is_unlike and _are_positions(cells)):
+        return True
+    return None if is_unlike or stands_out(_are_positions) else False
 
 
 def _rising(cells: Sequence[str]) -> list[float]:
@@ -162,3 +176,8 @@ def _are_whole(cells: Sequence[str]) -> bool:
 
 def _are_years(cells: Sequence[str]) -> bool:
     return len(cells) > 1 and _are_whole(cells) and all(int(cell) in _YEARS for cell in cells)
+
+
+def _are_positions(cells: Sequence[str]) -> bool:
+    counts = ([str(start + j) for j in range(len(cells))] for start in (0, 1))
+    return len(cells) > 2 and list(cells) in counts

@@ -11,23 +11,32 @@ from numahac.cli.reading.dataset import (
     Request,
     counted,
     is_distance_matrix,
+    listed,
     numbered,
 )
 from numahac.cli.reading.table import Column, Table, refuse_bad_cells, stack
+
+_OR_POINTS = "to cluster its rows as points, pass --metric euclidean"
 
 
 def find_distances(
     table: Table, columns: Sequence[Column], namer: Column | None, request: Request
 ) -> Dataset | None:
     """Return the distances in `columns`, or None if they are features."""
-    if namer is None and len(columns) == table.rows + 1:
+    texts = [column for column in columns if not column.is_numeric and not column.is_empty]
+    columns = [column for column in columns if column not in texts]
+    if namer is None and texts:
+        namer, *texts = texts
+    elif namer is None and len(columns) == table.rows + 1:
         namer, *columns = columns
-    if len(columns) != table.rows:
-        if request.distances:
-            shape = f"{counted(table.rows, 'row')} and {counted(len(columns), 'column')}"
-            raise ValueError(f"distances need a column for each row, but it has {shape}")
-        return None
     labels = [column.label for column in columns]
+    if len(columns) != table.rows:
+        if request.distances or _is_part_of_matrix(table, namer, labels):
+            shape = f"{counted(table.rows, 'row')} and {counted(len(columns), 'column')}"
+            raise ValueError(
+                f"distances need a column for each row, but it has {shape}; {_OR_POINTS}"
+            )
+        return None
     names = namer.texts() if namer else labels if table.has_header else numbered(table.rows)
     is_labelled = namer is not None and table.has_header and sorted(names) == sorted(labels)
     if is_labelled and len(set(names)) == len(names):
@@ -35,6 +44,8 @@ def find_distances(
         columns = [by_label[name] for name in names]
     values = stack(columns)
     notes = list(table.notes)
+    if texts:
+        notes.append(Note("left out", f"{listed(column.label for column in texts)} (text)"))
     if (is_labelled or request.distances) and _complete_triangle(values, columns):
         notes.append(Note("triangle", "one is blank, and mirrors the other"))
     if not request.distances and not is_distance_matrix(values):
@@ -43,12 +54,19 @@ def find_distances(
         refuse_bad_cells(table, columns, values)
         raise ValueError(
             "its rows and columns have the same names, but it is not symmetric, zero on the "
-            "diagonal and free of negatives, as distances are; pass --distances to find the cell, "
-            "or --metric euclidean to cluster its rows as points"
+            "diagonal and free of negatives, as distances are; pass --distances to find the cell; "
+            f"{_OR_POINTS}"
         )
     refuse_bad_cells(table, columns, values)
     source = namer or ("the header" if table.has_header else "row numbers, from 1")
     return Dataset(values, names, None, [*notes, Note("names", str(source))])
+
+
+def _is_part_of_matrix(table: Table, namer: Column | None, labels: Sequence[str]) -> bool:
+    """Tell whether rows and columns share their names, though one or the other lacks a few."""
+    if namer is None or namer.is_numeric or not table.rows / 2 < len(labels) < table.rows * 2:
+        return False
+    return len(set(namer.texts()) & set(labels)) == min(table.rows, len(labels))
 
 
 def _complete_triangle(values: Singles | Doubles, columns: Sequence[Column]) -> bool:

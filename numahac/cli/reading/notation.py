@@ -15,11 +15,12 @@ TRUTHS = {"false": "0", "true": "1"}
 
 _MINUS = "\u2212"
 _SPACERS = " '\u00a0\u2019\u202f"
-_GROUPERS = {".": f"[,{_SPACERS}]", ",": f"[.{_SPACERS}]"}
+_GROUPERS = {".": f"[,{_SPACERS}]", ",": f"[.{_SPACERS}]", None: f"[{_SPACERS}]"}
 
 
-def _pattern(mark: str, grouped: bool = True) -> str:
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{_GROUPERS[mark]}[0-9]{{3}})+)" if grouped else "[0-9]+"
+def _pattern(known_mark: str | None) -> str:
+    mark = known_mark or "."
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{_GROUPERS[known_mark]}[0-9]{{3}})+)"
     return f"[-+{_MINUS}]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
@@ -51,7 +52,7 @@ def find_mark(cells: Iterable[str], likely: str | None) -> str | None:
         point, comma = bool(_WITH_POINT.fullmatch(cell)), bool(_WITH_COMMA.fullmatch(cell))
         points += point and not comma
         commas += comma and not point
-        if point and comma and not set(cell).isdisjoint(_GROUPERS.keys() - {likely}):
+        if point and comma and not set(cell).isdisjoint({".", ","} - {likely}):
             doubtful = doubtful or cell
     if points or commas:
         return "," if commas > points else "."
@@ -64,7 +65,7 @@ def find_mark(cells: Iterable[str], likely: str | None) -> str | None:
 
 
 def parse(cells: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray:
-    """Convert text to float64, with null for what is no number. Thousands need a known mark."""
+    """Convert text to float64, with null for what is no number."""
     if mark != "," or not pc.any(pc.match_substring(cells, ".")).as_py():
         try:
             return (pc.replace_substring(cells, ",", ".") if mark == "," else cells).cast("float64")
@@ -73,7 +74,6 @@ def parse(cells: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray:
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     for truth, digit in TRUTHS.items():
         cells = pc.if_else(pc.equal(cells, truth), digit, cells)
-    grouped, mark = mark is not None, mark or "."
-    cells = pc.if_else(pc.match_substring_regex(cells, f"^{_pattern(mark, grouped)}$"), cells, None)
+    cells = pc.if_else(pc.match_substring_regex(cells, f"^{_pattern(mark)}$"), cells, None)
     cells = pc.replace_substring_regex(cells, _GROUPERS[mark], "")
     return pc.replace_substring(pc.replace_substring(cells, ",", "."), _MINUS, "-").cast("float64")

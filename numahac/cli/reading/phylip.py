@@ -46,10 +46,9 @@ def read_phylip(stream: Iterable[str], request: Request, encoding: str) -> Datas
     for i, (line, record) in enumerate(records):
         held = _SHAPES[shape](i, count)
         columns = slice(held.start, held.stop)
+        values[i, columns] = _distances(line, record[name_end(record) :])
         if shape != "square":
-            values[columns, i] = values[i, columns] = _distances(line, record[name_end(record) :])
-        else:
-            values[i] = _distances(line, record[name_end(record) :])
+            values[columns, i] = values[i, columns]
     names = [record[: name_end(record)].strip() for _, record in records]
     features = numbered(count) if request.distances is False else None
     return Dataset(values, names, features, [Note("format", f"PHYLIP {shape}, in {encoding}")])
@@ -76,17 +75,17 @@ def _find_shape(records: Sequence[tuple[int, str]]) -> tuple[str, Callable[[str]
             wanted = [len(held(i, len(records))) for i in range(len(records))]
             wrong = [i for i, length in enumerate(lengths) if length != wanted[i]]
             if wrong:
-                misfits.append((len(wrong), wrong[0], lengths[wrong[0]], wanted[wrong[0]]))
+                error = sum(abs(lengths[i] - wanted[i]) for i in wrong)
+                misfits.append((error, wrong[0], lengths[wrong[0]], wanted[wrong[0]]))
             # Names such as "Sample 1" make a bare triangle look as if it had a diagonal.
             elif "diagonal" not in shape or not ends[0].strip("-0. \t"):
                 return shape, name_end
-    _, row, found, expected = min(misfits)
+    _, row, found, expected = min(misfits, key=lambda misfit: misfit[0])
     raise ValueError(f"line {records[row][0]} has {counted(found, 'distance')}, not {expected}")
 
 
 def _distances(line: int, text: str) -> Doubles:
-    cells = text.split()
     try:
-        return np.array(cells, np.float64)
+        return np.array(text.split(), np.float64)
     except ValueError as fault:
         raise ValueError(f"the row from line {line}: {fault}") from None

@@ -23,6 +23,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|code|zip)|id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: \d+)"
     r"|.*[a-z]I[Dd]|id[A-Z].*"
 )
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+")
 _CLASS_NAMES = ("class", "cluster", "label", "target")
 _SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum|mean|average")
 
@@ -111,21 +112,22 @@ def _is_unnamed_margin(column: Column, table: Table) -> bool:
 
 
 def _find_namer(table: Table, columns: Sequence[Column]) -> Column | None:
-    """Return the first column that tells the rows apart. Bare row numbers come last."""
-    counter = None
+    """Return the first column that tells the rows apart. Dates and bare row numbers come last."""
+    last_resort = None
     for column in columns:
-        is_margin = _is_unnamed_margin(column, table)
-        if column.is_numeric and counts_rows(column.numbers) and not column.name:
-            counter = counter or column
-        elif is_margin:
+        is_counter = column.is_numeric and counts_rows(column.numbers)
+        if is_counter and not column.name:
+            last_resort = last_resort or column
+        elif _is_unnamed_margin(column, table):
             return column
-        elif (
-            not column.is_numeric or _ID_NAME.fullmatch(column.name) or counts_rows(column.numbers)
-        ):
-            share = len(column.cells.unique()) / table.rows
-            if share > (0.5 if column is table.columns[0] else 0.9):
+        elif is_counter or not column.is_numeric or _ID_NAME.fullmatch(column.name):
+            least_distinct = table.rows * (0.5 if column is table.columns[0] else 0.9)
+            if column.is_empty or len(column.cells.unique()) <= least_distinct:
+                continue
+            if not _DATE.match(column.texts(0, 1)[0]):
                 return column
-    return counter
+            last_resort = last_resort or column
+    return last_resort
 
 
 def _refuse_summary(table: Table, features: Sequence[Column]) -> None:

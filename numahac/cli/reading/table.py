@@ -151,7 +151,7 @@ def refuse_bad_cells(table: Table, columns: Sequence[Column], values: Singles | 
     column = columns[index]
     [cell] = column.texts(row, 1)
     found = f"holds {quoted(cell)}, not a finite number" if cell else "is empty"
-    others = good.size - np.count_nonzero(good) - 1
+    others = good.size - int(good.sum()) - 1
     remedy = "correct it, or leave the column out with --exclude"
     if not any(notation.is_quantity(other.texts(row, 1)[0]) for other in columns):
         remedy = "the row has no numbers: correct it, or see --header-rows and --skip-footer"

@@ -6,7 +6,6 @@ import io
 import mmap
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import chardet
@@ -67,7 +66,8 @@ def read_text(content: bytes | mmap.mmap, request: Request) -> Dataset:
     dialect = _detect_dialect(head[request.skip_rows :], request.delimiter)
     layout = find_layout(dialect.split(head), request)
     rows = data_rows(dialect.split(text.open()), layout, request.skip_footer or 0)
-    if dialect.is_padded or request.skip_footer:  # Arrow has no option for either
+    has_data = any(map(str.strip, head[layout.above :]))
+    if dialect.is_padded or request.skip_footer or not has_data:  # Arrow allows none of these
         cells = gather(rows, layout.width)
     else:
         try:
@@ -107,10 +107,10 @@ def _detect_encoding(content: bytes | mmap.mmap) -> str:
 
 
 def _detect_dialect(head: list[str], delimiter: str | None) -> _Dialect:
-    """Judge by the last lines of the head, which lie below any title."""
+    """Judge by the last lines of the head, which lie below any title and the header."""
     lines = [line.strip("\r\n ").replace("\0", "") for line in head if line.strip()]
-    count = min(_DIALECT_LINES, 2 + _DIALECT_CHARACTERS // len(lines[-1] or " ")) if lines else 0
-    sample = "\n".join(reversed(list(islice(reversed(lines), count))))
+    count = min(_DIALECT_LINES, 2 + _DIALECT_CHARACTERS // max(map(len, [" ", *lines])))
+    sample = "\n".join((lines[1:] if len(lines) > 2 else lines)[-count:])
     found = clevercsv.Detector().detect(sample, [delimiter] if delimiter else _DELIMITERS)
     if found is None and not delimiter:
         raise ValueError("its separator is unclear; name it with --delimiter")
