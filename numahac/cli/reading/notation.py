@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,7 @@ from numahac.cli.reading.dataset import quoted
 MISSING = frozenset(
     {"", "-", "--", ".", "?", "na", "n/a", "nan", "nd", "n.d.", "null", "none", "missing", "#n/a"}
 )
+MARK_CELLS = 20_000  # enough to find the decimal mark
 TRUTHS = {"false": "0", "true": "1"}
 
 _MINUS = "\u2212"
@@ -41,14 +43,14 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_quantity(cell)
 
 
-def find_mark(cells: Iterable[str], likely: str | None) -> str | None:
+def find_mark(cells: Iterable[str], likely: str | None = ".") -> str | None:
     """Return the decimal mark that most cells prove, or None if none does.
 
     A cell such as 1.234 or 1,234 proves nothing: it passes only if its mark is the `likely` one.
     """
     points = commas = 0
     doubtful = None
-    for cell in cells:
+    for cell in islice(cells, MARK_CELLS):
         point, comma = bool(_WITH_POINT.fullmatch(cell)), bool(_WITH_COMMA.fullmatch(cell))
         points += point and not comma
         commas += comma and not point

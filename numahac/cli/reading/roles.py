@@ -9,7 +9,6 @@ from numahac.cli.reading.dataset import (
     Dataset,
     Note,
     Request,
-    counts_rows,
     listed,
     numbered,
     quoted,
@@ -70,6 +69,10 @@ def interpret(table: Table, request: Request) -> Dataset:
     return Dataset(values, names, labels, notes)
 
 
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
 def _why_no_feature(column: Column, table: Table) -> str | None:
     if column.is_empty:
         return _EMPTY
@@ -77,13 +80,12 @@ def _why_no_feature(column: Column, table: Table) -> str | None:
         return _ROW_LABELS
     if not column.is_numeric:
         return _TEXT
-    is_named_id = _ID_NAME.fullmatch(column.name)
+    is_named_id = is_id_name(column.name)
     is_first = column is table.columns[0]
-    numbers = column.numbers
-    if counts_rows(numbers):
+    if column.is_counter:
         return _COUNTER
     is_named_class = column.name.lower() in _CLASS_NAMES
-    if not (is_named_id or is_named_class or is_first) or (numbers % 1 > 0).any():
+    if not (is_named_id or is_named_class or is_first) or (column.numbers % 1 > 0).any():
         return None
     if is_named_id or is_named_class:
         return _ID if is_named_id else _CLASS
@@ -115,12 +117,11 @@ def _find_namer(table: Table, columns: Sequence[Column]) -> Column | None:
     """Return the first column that tells the rows apart. Dates and bare row numbers come last."""
     last_resort = None
     for column in columns:
-        is_counter = column.is_numeric and counts_rows(column.numbers)
-        if is_counter and not column.name:
+        if column.is_counter and not column.name:
             last_resort = last_resort or column
         elif _is_unnamed_margin(column, table):
             return column
-        elif is_counter or not column.is_numeric or _ID_NAME.fullmatch(column.name):
+        elif column.is_counter or not column.is_numeric or is_id_name(column.name):
             least_distinct = table.rows * (0.5 if column is table.columns[0] else 0.9)
             if column.is_empty or len(column.cells.unique()) <= least_distinct:
                 continue

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from numahac.arrays import Doubles, Singles
 from numahac.cli.reading import notation
-from numahac.cli.reading.dataset import Note, Request, counted, quoted
+from numahac.cli.reading.dataset import Note, Request, counted, counts_rows, quoted
 from numahac.cli.reading.layout import Layout, Row, filled_rows, wrong_width
 
 _BATCH_CELLS = 1 << 20
-_MARK_CELLS = 20_000
-_KIND_CELLS = 2000
+_BAND_CELLS = 1 << 17  # stay in the cache while they are transposed
+_KIND_ROWS = 2000
 
 
 class Column:
@@ -37,12 +37,21 @@ class Column:
         return self.name or str(self.position)
 
     @cached_property
-    def numbers(self) -> Singles | Doubles:
-        """NaN stands for each cell that is no number."""
+    def floats(self) -> pa.ChunkedArray:
+        """Null stands for each cell that is no number."""
         if self.cells.type == pa.string():
-            return notation.parse(self.cells, self.mark).to_numpy()
+            return notation.parse(self.cells, self.mark)
         kind = "float32" if self.cells.type == pa.float32() else "float64"
-        return self.cells.cast(kind, safe=False).to_numpy()
+        return self.cells.cast(kind, safe=False)
+
+    @cached_property
+    def numbers(self) -> Singles | Doubles:
+        return self.floats.to_numpy()
+
+    @cached_property
+    def is_counter(self) -> bool:
+        may_count = self.is_numeric and counts_rows(self.floats[:_KIND_ROWS].to_numpy())
+        return may_count and counts_rows(self.numbers)
 
     @cached_property
     def is_empty(self) -> bool:
@@ -55,9 +64,9 @@ class Column:
         """Whether it is meant to hold numbers: at least half of its distinct values are."""
         if self.is_empty or self.cells.type != pa.string():
             return not self.is_empty
-        if all(map(notation.is_quantity, self.texts(0, 3))) and np.isfinite(self.numbers).all():
+        if all(map(notation.is_quantity, self.texts(0, 3))) and not self.floats.null_count:
             return True
-        distinct = _texts(self.cells.unique()[:_KIND_CELLS])
+        distinct = _texts(self.cells.unique()[:_KIND_ROWS])
         return sum(map(notation.is_quantity, distinct)) >= sum(map(notation.is_word, distinct))
 
     def texts(self, start: int = 0, count: int | None = None) -> list[str]:
@@ -81,13 +90,12 @@ def make_table(
     request: Request,
     notes: Sequence[Note] = (),
     place: Callable[[int], str] = lambda row: f"row {row + 1}",
-    likely_mark: str | None = ".",
 ) -> Table:
     if not cells or not len(cells[0]):
         raise ValueError("it has no rows of data")
     texts = [column for column in cells if column.type == pa.string()]
-    sample = (cell for column in texts for cell in _texts(column[: 1 + _MARK_CELLS // len(texts)]))
-    mark = request.decimal or notation.find_mark(sample, likely_mark)
+    rows = 1 + notation.MARK_CELLS // max(1, len(texts))
+    mark = request.decimal or notation.find_mark(c for text in texts for c in _texts(text[:rows]))
     notes = [*notes, Note("decimals", "after a comma")] if mark == "," else list(notes)
     columns = [Column(header[j] if header else "", j + 1, c, mark) for j, c in enumerate(cells)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow converts without the GIL
@@ -125,7 +133,10 @@ def find_line(rows: Iterable[Row], layout: Layout, row: int) -> str:
 def without_blank_rows(table: pa.Table) -> pa.Table:
     blank = True
     for column in table.columns:
-        blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+        if column.type == pa.string():
+            blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+        else:
+            blank = pc.and_(blank, column.is_null())
         if not pc.any(blank).as_py():
             return table
     return table.filter(pc.invert(blank))
@@ -133,12 +144,13 @@ def without_blank_rows(table: pa.Table) -> pa.Table:
 
 def stack(columns: Sequence[Column]) -> Singles | Doubles:
     """Return the columns' numbers as C-ordered rows, which the library reads without a copy."""
-    kind = np.result_type(*{column.numbers.dtype for column in columns})
-    values: Any = np.empty((len(columns[0].numbers), len(columns)), kind)
-    step = 1000 + (1 << 16) // len(columns)  # a band of rows that stays in the cache
-    for top in range(0, len(values), step):
-        band = slice(top, top + step)
-        values[band] = np.array([column.numbers[band] for column in columns]).T
+    floats = pa.table([column.floats for column in columns], [column.label for column in columns])
+    kind = np.float32 if set(floats.schema.types) == {pa.float32()} else np.float64
+    values: Any = np.empty(floats.shape, kind)
+    top = 0
+    for band in floats.to_batches(100 + _BAND_CELLS // len(columns)):
+        values[top : top + len(band)] = band.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        top += len(band)
     return values
 
 

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import mmap
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -15,8 +16,9 @@ import pyarrow.csv
 
 from numahac.cli.reading import phylip
 from numahac.cli.reading.dataset import Dataset, Note, Request
-from numahac.cli.reading.layout import HEAD_ROWS, Layout, Row, find_layout
-from numahac.cli.reading.roles import interpret
+from numahac.cli.reading.layout import HEAD_ROWS, Layout, Row, filled_rows, find_layout
+from numahac.cli.reading.notation import find_mark
+from numahac.cli.reading.roles import interpret, is_id_name
 from numahac.cli.reading.table import data_rows, find_line, gather, make_table, without_blank_rows
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -25,6 +27,7 @@ _HEAD_CHARACTERS = 1 << 21
 _DIALECT_LINES = 30
 _DIALECT_CHARACTERS = 10_000
 _BLOCK_BYTES = 1 << 24
+_DIGITS = re.compile(r" *-?(0|[1-9][0-9]*)([.,][0-9]+)?([eE][-+]?[0-9]+)? *")
 
 
 class _Text(NamedTuple):
@@ -66,12 +69,16 @@ def read_text(content: bytes | mmap.mmap, request: Request) -> Dataset:
     dialect = _detect_dialect(head[request.skip_rows :], request.delimiter)
     layout = find_layout(dialect.split(head), request)
     rows = data_rows(dialect.split(text.open()), layout, request.skip_footer or 0)
-    has_data = any(map(str.strip, head[layout.above :]))
-    if dialect.is_padded or request.skip_footer or not has_data:  # Arrow allows none of these
+    first_rows = [row.cells for row in filled_rows(dialect.split(head), layout.above)]
+    if not request.decimal:
+        likely = None if dialect.delimiter == ";" else "."
+        mark = find_mark((cell.strip() for cells in first_rows for cell in cells), likely)
+        request = request._replace(decimal=mark)
+    if dialect.is_padded or request.skip_footer or not first_rows:  # Arrow allows none of these
         cells = gather(rows, layout.width)
     else:
         try:
-            cells = _parse(text, dialect, layout)
+            cells = _parse(text, dialect, layout, request, first_rows[0])
         except pa.ArrowInvalid:
             deque(rows, maxlen=0)  # Arrow's threads do not know the line; this raises with it
             raise
@@ -87,7 +94,6 @@ def read_text(content: bytes | mmap.mmap, request: Request) -> Dataset:
         request,
         [Note("format", f"text with {separators}, in {encoding}"), *layout.notes],
         lambda row: find_line(dialect.split(text.open()), layout, row),
-        likely_mark=None if dialect.delimiter == ";" else ".",
     )
     return interpret(table, request)
 
@@ -128,8 +134,20 @@ def _may_be_one_column(dialect: _Dialect, layout: Layout, head: list[str]) -> bo
     return "," not in head[layout.above - 1] and head[-1].lstrip("-")[0].isdecimal()
 
 
-def _parse(text: _Text, dialect: _Dialect, layout: Layout) -> list[pa.ChunkedArray]:
-    """Read every cell as text, so that a name such as 007 stays as it is."""
+def _may_hold_names(layout: Layout, request: Request, first_row: list[str]) -> Iterator[int]:
+    """Yield the columns that must stay text, lest a name such as 007 become a number."""
+    header = layout.header or [""] * layout.width
+    leading = next(j for j, cell in enumerate(first_row) if cell.strip())
+    for j, (name, cell) in enumerate(zip(header, first_row, strict=False)):
+        is_chosen = request.name_column in (name, str(j + 1))
+        if j <= leading or is_chosen or is_id_name(name) or not _DIGITS.fullmatch(cell):
+            yield j
+
+
+def _parse(
+    text: _Text, dialect: _Dialect, layout: Layout, request: Request, first_row: list[str]
+) -> list[pa.ChunkedArray]:
+    """Return columns of numbers where every cell is a plain one, and else of text."""
     names = list(map(str, range(layout.width)))
     is_native = codecs.lookup(text.encoding).name in ("utf-8", "utf-8-sig")
     padding = f"{dialect.delimiter}{dialect.quote}"
@@ -148,6 +166,10 @@ def _parse(text: _Text, dialect: _Dialect, layout: Layout) -> list[pa.ChunkedArr
             newlines_in_values=text.content.find(dialect.quote.encode()) >= 0,
             invalid_row_handler=lambda row: "error" if row.text.strip(f" \t{padding}") else "skip",
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types={str(j): pa.string() for j in _may_hold_names(layout, request, first_row)},
+            null_values=[""],
+            decimal_point=request.decimal or ".",
+        ),
     )
     return without_blank_rows(table).columns
