@@ -11,11 +11,11 @@ from numahac.tree.leaves import lay_out
 from numahac.tree.ordering import WORK_ROWS, find_flips, place_strip
 
 MOST_POINTS = 25_000
-_BOOKKEEPING = 1000  # bytes for each point, in Python's lists
+_BOOKKEEPING = 200  # bytes for each point, in arrays over the nodes
 
 
 def check_size(points: int, memory_limit: int) -> int:
-    """Return the bytes that `reorder` needs, besides a float64 copy of the points, or refuse."""
+    """Return the bytes that `reorder` needs, or refuse."""
     if points > MOST_POINTS:
         raise ValueError(
             f"optimal_ordering takes cubic time, so it is limited to {MOST_POINTS:,} points; "
