@@ -46,7 +46,7 @@ def _add_clustering(parser: argparse.ArgumentParser) -> None:
 
 def _add_outputs(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "outputs", "With a cut and none of these, the labels go to standard output, which is -."
+        "outputs", "With a cut and none of these, labels go to standard output, as with --labels -"
     )
     group.add_argument("--labels", type=Path, metavar="OUT.csv", help="each row's name and cluster")
     group.add_argument("--linkage", type=Path, metavar="OUT.npy|csv", help="SciPy's linkage matrix")

@@ -42,7 +42,9 @@ def write_all(contents: Mapping[Path, bytes]) -> None:
             draft.replace(path.resolve())
     for path, content in contents.items():
         if path == STANDARD_STREAM:
-            sys.stdout.buffer.write(content)
+            rest = memoryview(content)
+            while rest:  # under PYTHONUNBUFFERED, a write may take only a part
+                rest = rest[sys.stdout.buffer.write(rest) :]
             sys.stdout.buffer.flush()
         elif path not in drafts:
             with path.open("ab") as stream:

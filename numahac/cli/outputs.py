@@ -21,6 +21,7 @@ from numahac.tree.newick import newick_labels
 
 _SUFFIXES = {"linkage": (".npy", ".csv"), "plot": (".png", ".svg", ".pdf")}
 _NOT_TEXT = (".xlsx", ".parquet", ".npy", ".npz", ".gz")
+_MOST_NAMED, _COLLAPSED = 150, 60  # leaves in a picture
 _FORMULA = re.compile(r"(?![-+][0-9.]*\Z)[-=+@\t\r]")  # what a spreadsheet would run
 
 
@@ -109,9 +110,12 @@ def _newick(outcome: Outcome, suffix: str) -> bytes:
 def _plot(outcome: Outcome, suffix: str) -> bytes:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 6), layout="constrained")
+    leaves = len(outcome.names) if len(outcome.names) <= _MOST_NAMED else _COLLAPSED
+    figure = Figure(figsize=(max(6, 1 + leaves / 6), 6), layout="constrained")
     content = io.BytesIO()
-    numahac.plot_dendrogram(outcome.Z, outcome.names, ax=figure.subplots(), **outcome.cut)
+    numahac.plot_dendrogram(
+        outcome.Z, outcome.names, ax=figure.subplots(), max_leaves=max(2, leaves), **outcome.cut
+    )
     figure.savefig(content, format=suffix[1:], dpi=150)
     return content.getvalue()
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from Bio import Phylo
 from scipy.cluster.hierarchy import linkage
 from scipy.stats import zscore
@@ -73,6 +74,16 @@ def test_standardizing_survives_constant_and_huge_columns(cluster):
     assert np.load("Z.npy") == pytest.approx(linkage(zscore(X[:, :2]), "ward"))
 
 
+def test_a_sparse_file(cluster):
+    kept = X * (abs(X) > 0.5)
+    scipy.sparse.save_npz("in.npz", scipy.sparse.csc_array(kept))
+    assert cluster("in.npz --metric cosine --linkage Z.npy")[0] == 0
+    assert np.load("Z.npy") == pytest.approx(linkage(kept, "average", "cosine"))
+    assert cluster("in.npz --transpose --linkage Z.npy")[0] == 0
+    assert np.load("Z.npy") == pytest.approx(linkage(kept.T, "ward"))
+    assert "would make the sparse matrix dense" in cluster("in.npz --standardize")[2]
+
+
 def test_resources_reach_the_library(cluster, monkeypatch, layout):
     calls = []
     monkeypatch.setattr(numahac, "linkage", lambda y, *_, **how: calls.append(how) or linkage(y))
@@ -92,6 +103,15 @@ def test_distances_give_every_output(cluster):
     assert Phylo.read("t.nwk", "newick").distance("a", "c") == 4.5
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
     assert sorted(os.listdir()) == ["Z.csv", "in.csv", "l.csv", "p.png", "t.nwk"]
+
+
+@pytest.mark.parametrize(("points", "are_named"), [(1, True), (150, True), (151, False)])
+def test_a_picture_names_as_many_points_as_can_be_read(cluster, points, are_named):
+    names = [f"p{i}" for i in range(points)]
+    save(names, np.random.default_rng(0).normal(size=(points, 3)))
+    assert cluster("in.csv --plot p.svg")[0] == 0
+    picture = Path("p.svg").read_text()
+    assert all(f"<!-- {name} -->" in picture for name in names) == are_named
 
 
 def test_names_stay_text(cluster):
