@@ -25,6 +25,7 @@ def table(columns):
         ({"sex": "MF" * 6, "name": WORDS, "x": X}, WORDS, "'sex' (text)"),
         ({"day": [f"2024-01-{i}" for i in COUNT], "n": WORDS, "x": X}, WORDS, "'day' (text)"),
         ({"x": X, "target": [0, 1] * 6}, COUNT, "'target' (class numbers)"),
+        ({"x": X, "grade": ["good", "average"] * 6}, COUNT, "'grade' (text)"),
         ({"x": X, "unused": [""] * 12}, COUNT, "'unused' (empty)"),
         ({"id": [f"{i:04}" for i in CODES], "x": X}, [f"{i:04}" for i in CODES], "an ID"),
         ({"n": ["NA", "None", *WORDS[2:]], "x": X}, ["NA", "None", *WORDS[2:]], "column 'n'"),

@@ -56,13 +56,12 @@ def interpret(table: Table, request: Request) -> Dataset:
         _refuse_summary(table, features)
     refuse_bad_cells(table, features, values)
 
-    names = numbered(table.rows)
     if namer:
-        names = [name or number for name, number in zip(namer.texts(), names, strict=True)]
+        names = [name or str(number) for number, name in enumerate(namer.texts(), 1)]
         reason = reasons.pop(namer, None)
         source = f"{namer} ({reason}, so no feature)" if reason in (_COUNTER, _ID) else str(namer)
     else:
-        source = "row numbers, from 1"
+        names, source = numbered(table.rows), "row numbers, from 1"
     labels = [column.label for column in features]
     notes = [*table.notes, Note("names", source), Note("used", listed(labels))]
     notes += [Note("left out", group) for group in _group(reasons)]
@@ -133,7 +132,11 @@ def _find_namer(table: Table, columns: Sequence[Column]) -> Column | None:
 
 def _refuse_summary(table: Table, features: Sequence[Column]) -> None:
     last = table.rows - 1
-    is_named = any(_SUMMARY.fullmatch(column.texts(last)[0]) for column in table.columns[:3])
+    is_named = any(
+        _SUMMARY.fullmatch(cell) and cell not in column.texts(0, last)  # else it is a category
+        for column in table.columns[:3]
+        for cell in column.texts(last)
+    )
     sums = (np.isclose(c.numbers[:-1].sum(), c.numbers[-1], atol=0) for c in features)
     if is_named or (last >= _SHORTEST_SUM and len(features) > 1 and all(sums)):
         raise ValueError(

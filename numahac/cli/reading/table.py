@@ -1,7 +1,6 @@
 """Columns of cells, whichever format they came from, and where each cell was."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -98,8 +97,6 @@ def make_table(
     mark = request.decimal or notation.find_mark(c for text in texts for c in _texts(text[:rows]))
     notes = [*notes, Note("decimals", "after a comma")] if mark == "," else list(notes)
     columns = [Column(header[j] if header else "", j + 1, c, mark) for j, c in enumerate(cells)]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow converts without the GIL
-        list(pool.map(lambda column: column.is_numeric, columns))
     columns = [column for column in columns if column.name or not column.is_empty]
     if not columns:
         raise ValueError("it has no values")
