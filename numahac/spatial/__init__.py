@@ -1,0 +1,1 @@
+"""Structures over points that are useful without clustering: partitions and the cover tree."""
