@@ -1,4 +1,4 @@
-"""Which points and which metrics the spatial structures take."""
+"""Which points, metrics and options the spatial structures take."""
 
 import math
 from collections.abc import Iterable, Mapping, Set
@@ -18,6 +18,21 @@ _ESTIMATED = {"seuclidean": "V", "mahalanobis": "VI"}
 _TRUE = (*_MINKOWSKI, *_BOOLEAN, *_ESTIMATED, "canberra", "hamming", "jaccard", "jensenshannon")
 
 Parameters = Mapping[str, Any] | None
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def real_number(value: object, name: str, least: float, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not (least <= float(value) <= most and math.isfinite(value)):
+        span = f"from {least} to {most}" if most < math.inf else f"finite and at least {least}"
+        raise ValueError(f"{name} must be {span}, not {value}")
+    return float(value)
 
 
 def demand_triangle(name: str, parameters: Parameters) -> None:

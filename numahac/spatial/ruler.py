@@ -46,6 +46,7 @@ class PointSet(NamedTuple):
     values: Any  # an array of rows, or a list of objects
     points: Points  # the rows, for `read_row`
     numbers: Longs  # 0, 1, 2, ...
+    labels: Longs  # what messages call the points
 
 
 class _Probed(NamedTuple):
@@ -67,25 +68,30 @@ def _probe(source: _Probed, asker: int, is_new: bool, request: Request, count: i
 
 
 @kernel
-def _read_rows(points: Points, out: Doubles) -> None:
-    for row in range(len(out)):
-        read_row(points, row, out[row])
+def _read_rows(points: Points, rows: Longs, out: Doubles) -> None:
+    for at in range(len(rows)):
+        read_row(points, rows[at], out[at])
 
 
-def stored_set(values: Any) -> PointSet:
-    """View what `Ruler.copy` wrote, and will yet write, into `values`."""
+def _numbered(values: Any, points: Points) -> PointSet:
+    numbers = np.arange(len(values))
+    return PointSet(values, points, numbers, numbers)
+
+
+def verbatim_set(values: Any) -> PointSet:
+    """View values as they are, and as they may later be overwritten."""
     points = NO_POINTS if isinstance(values, list) else prepare(values, _VERBATIM).points
-    return PointSet(values, points, np.arange(len(values)))
+    return _numbered(values, points)
 
 
 def first_points(
-    X: Any, metric: MetricLike, parameters: Mapping[str, Any] | None
+    X: Any, metric: MetricLike, parameters: Mapping[str, Any] | None, most: int | None = None
 ) -> tuple["Ruler", PointSet]:
-    """Check the points and their metric, and fix what depends on the points."""
+    """Check the first `most` points and their metric, and fix what depends on the points."""
     named = look_up(metric, parameters)
     if not named.function:
         admission.demand_triangle(named.name, named.parameters)
-    given = admission.as_points(X, "X", named.function is not None)
+    given = admission.as_points(X, "X", named.function is not None)[:most]
     ruler = Ruler(named, given)
     points = ruler.admit(given, "X")
     if not ruler.metric.fold and not named.function:
@@ -106,6 +112,7 @@ class Ruler:
         )
         self.metric = self._unpacked = named._replace(rooted=self.is_euclidean)
         self._needs_bits = not self.function and admission.needs_bits(self.name, first)
+        self._is_compiled = is_jitted(self.function) and self.columns and not named.parameters
         self._shift = 0  # values are multiplied by 2**shift
         if self.is_minkowski and first.size and first.dtype.kind == "f" and first.itemsize > 4:
             bits = math.frexp(max(first.max(), -first.min()))[1]
@@ -136,7 +143,7 @@ class Ruler:
     def admit(self, given: Any, name: str) -> PointSet:
         """Check the values of points whose shape is right."""
         if isinstance(given, list):
-            return stored_set(given)
+            return verbatim_set(given)
         if self._needs_bits:
             given = admission.as_bits(given, name, self.name)
             given, self.metric = pack_bits(given, self._unpacked) or (given, self.metric)
@@ -149,20 +156,26 @@ class Ruler:
     def wrap(self, values: Any) -> PointSet:
         """Make a set of values that are in the form of another set's."""
         if self.is_angular:
-            return PointSet(values, prepare(values, self.metric).points, np.arange(len(values)))
-        return stored_set(values)
+            return _numbered(values, prepare(values, self.metric).points)
+        return verbatim_set(values)
 
     def take(self, points: PointSet, chosen: Longs) -> PointSet:
         values = points.values
         return self.wrap(values[chosen] if self.columns else [values[each] for each in chosen])
 
-    def copy(self, source: PointSet, values: Any, start: int) -> None:
-        """Write a set into float64 rows, or a list, for `stored_set`."""
-        end = start + len(source.values)
-        if isinstance(values, list):
-            values[start:end] = source.values
+    def new_store(self, like: PointSet, capacity: int) -> PointSet:
+        """Return a set for `copy` to write to."""
+        if not self.columns:
+            return verbatim_set([None] * capacity)
+        return verbatim_set(np.zeros((capacity, like.values.shape[1])))
+
+    def copy(self, source: PointSet, chosen: Longs, values: Any, start: int) -> None:
+        """Write some points into the values of a store, as they are measured."""
+        place = slice(start, start + len(chosen))
+        if self.columns:
+            _read_rows(source.points, chosen, values[place])
         else:
-            _read_rows(source.points, values[start:end])
+            values[place] = [source.values[each] for each in chosen]
 
     def distances(self, askers: PointSet, asker: int, targets: PointSet, wanted: Longs) -> Doubles:
         request = new_request(wanted)
@@ -186,7 +199,7 @@ class Ruler:
                 for side in (askers, targets)
             )
             source = _Probed(own, other._replace(scratch=own.scratch), self._unit)
-        elif self.function and is_jitted(self.function) and self.columns and not metric.parameters:
+        elif self.function and self._is_compiled:
             source, _kept = compiled_callback(self.function, askers.values, targets.values)
         else:
             source, _kept = python_callback(answer, faults)
@@ -195,10 +208,11 @@ class Ruler:
             raise faults.pop()
         _, asker, refused = request.tally[0].item()
         if refused >= 0:
-            if not metric.fold:
+            if self._is_compiled:
                 answer(asker, refused + 1)  # an exception in compiled code is raised this time
+            first, second = askers.labels[asker], targets.labels[request.wanted[refused]]
             raise ValueError(
-                f"the {self.name} distance between points {asker} and {request.wanted[refused]} "
+                f"the {self.name} distance between points {first} and {second} "
                 f"is {request.found[refused]}; it must be from 0 to {LARGEST:.0e}"
             )
 

@@ -7,7 +7,7 @@ against some of its targets; the two may be the same points.
 import ctypes
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 import numba
@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from numahac.arrays import Doubles, Longs, Records, Singles, record
+from numahac.arrays import Doubles, Longs, Records, Singles, record, signed
 from numahac.jit import ByClass, inlined, kernel
 from numahac.simd import INT64, doubles_at, singles_at
 
@@ -24,9 +24,10 @@ LARGEST = 2.0**1000  # sums of a few distances must stay finite
 ROUNDING = 2.0**-44  # a distance is trusted to this share of itself
 _NOISE = 1e-12  # a distance this far below zero is rounding
 
+_EVALUATIONS_A_CALL = 1 << 22
+
 _TALLY = record(evaluations=np.int64, asker=np.int64, refused=np.int64)
-_WORDS = 5  # the arguments of a callback: layout, asker, wanted, found, count
-_CALLBACK = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * _WORDS)
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 # (source, asker, is_new, request, count). `is_new` is false only if the last call had this asker.
 measure_from = ByClass()
@@ -58,6 +59,12 @@ def ask(source: Any, asker: int, is_new: bool, request: Request, count: int) -> 
     return True
 
 
+@inlined
+def is_long(request: Request) -> bool:
+    """Say whether a kernel should return soon, so that Python can notice Ctrl-C."""
+    return request.tally[0].evaluations > _EVALUATIONS_A_CALL
+
+
 @kernel
 def ask_all(source: Any, asker: int, request: Request) -> None:
     ask(source, asker, True, request, len(request.wanted))
@@ -67,22 +74,18 @@ class Called(NamedTuple):
     """A source behind a C function pointer, so that one cached kernel serves every callable."""
 
     address: int
-    layout: Longs  # for `compiled_callback`
+    # Its one argument: asker, count, and the addresses of `wanted` and `found`. For a compiled
+    # function, then the address, item size and width of the askers' rows and of the targets'.
+    words: Longs
 
 
 @intrinsic
-def _call(typing: Any, address: Any, words: Any) -> Any:
+def _call(typing: Any, address: Any, argument: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [INT64] * _WORDS).as_pointer()
-        values = [builder.extract_value(args[1], at) for at in range(_WORDS)]
-        builder.call(builder.inttoptr(args[0], kind), values)
+        kind = ir.FunctionType(ir.VoidType(), [INT64]).as_pointer()
+        builder.call(builder.inttoptr(args[0], kind), [args[1]])
 
-    return types.none(types.int64, types.UniTuple(types.int64, _WORDS)), emit
-
-
-@inlined
-def _address(array: Any) -> int:
-    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+    return types.none(types.int64, types.int64), emit
 
 
 @measure_from.of(Called)
@@ -90,8 +93,11 @@ def _address(array: Any) -> int:
 def _call_back(source: Called, asker: int, is_new: bool, request: Request, count: int) -> None:
     for at in range(count):
         request.found[at] = math.nan  # what a callback that fails leaves behind
-    wanted, found = _address(request.wanted), _address(request.found)
-    _call(source.address, (_address(source.layout), asker, wanted, found, count))
+    words = source.words
+    words[0], words[1] = asker, count
+    words[2], words[3] = request.wanted.ctypes.data, request.found.ctypes.data
+    if count:
+        _call(source.address, signed(words.ctypes.data))
 
 
 def python_callback(
@@ -99,27 +105,38 @@ def python_callback(
 ) -> tuple[Called, object]:
     """Return a source that calls `answer(asker, count)`, and what must outlive its use.
 
-    An exception cannot cross a kernel, so it is left in `faults`.
+    An exception cannot cross a kernel, so it is left in `faults`. The callback is a generator
+    because that resumes inside its `try`: a function would meet a pending Ctrl-C before it.
     """
+    words = np.zeros(4, np.int64)
 
-    def guarded(layout: int, asker: int, wanted: int, found: int, count: int) -> None:
+    def serve() -> Generator[None, object, None]:
         try:
-            answer(asker, count)
+            while True:
+                yield
+                answer(words.item(0), words.item(1))
+        except GeneratorExit:
+            return
         except BaseException as fault:
             faults.append(fault)
+        while True:  # if the last answer was whole, the kernel stops only at the next
+            yield
 
-    callback = _CALLBACK(guarded)
-    address = ctypes.c_void_p.from_buffer(callback).value or 0
-    return Called(address, np.empty(0, np.int64)), callback
+    server = serve()
+    next(server)
+    callback = _CALLBACK(server.send)
+    return Called(ctypes.c_void_p.from_buffer(callback).value or 0, words), callback
 
 
 def compiled_callback(
     function: Callable[..., float], askers: Singles | Doubles, targets: Singles | Doubles
 ) -> tuple[Called, object]:
     """Return a source that calls a numba function of two rows, and what must outlive its use."""
-    sides = [(rows.ctypes.data, rows.itemsize, rows.shape[1]) for rows in (askers, targets)]
+    words = [0, 0, 0, 0]
+    for rows in askers, targets:
+        words += [rows.ctypes.data, rows.itemsize, rows.shape[1]]
     callback = _compile_callback(function)
-    return Called(callback.address, np.array(sides, np.int64).ravel()), callback
+    return Called(callback.address, np.array(words, np.int64)), callback
 
 
 @functools.lru_cache(maxsize=4)
@@ -131,15 +148,14 @@ def _compile_callback(function: Callable[..., float]) -> Any:
             return singles_at(start, side[2]).astype(np.float64)
         return doubles_at(start, side[2])
 
-    longs, doubles = types.CPointer(types.int64), types.CPointer(types.float64)
-
-    @numba.cfunc(types.none(longs, types.int64, longs, doubles, types.int64))
-    def answer(layout: Any, asker: int, wanted: Any, found: Any, count: int) -> None:
-        sides = numba.carray(layout, (2, 3))
-        own = row_of(sides[0], asker)
+    @numba.cfunc(types.none(types.CPointer(types.int64)))
+    def answer(pointer: Any) -> None:
+        words = numba.carray(pointer, 10)
+        own, count = row_of(words[4:7], words[0]), words[1]
+        wanted, found = doubles_at(words[2], count).view(np.int64), doubles_at(words[3], count)
         for at in range(count):
             try:
-                found[at] = function(own, row_of(sides[1], wanted[at]))
+                found[at] = function(own, row_of(words[7:], wanted[at]))
             except Exception:  # the caller repeats the pair from Python, to raise it
                 return
 

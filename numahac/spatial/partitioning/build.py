@@ -1,15 +1,14 @@
 """The public function: check the arguments, and split node after node."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from numahac.arguments import choose, whole_number
 from numahac.arrays import Longs
+from numahac.spatial.admission import flag, real_number
 from numahac.spatial.partitioning.axes import split_kd
 from numahac.spatial.partitioning.boundaries import Cutter, Sides, Split, deal
 from numahac.spatial.partitioning.grid import Grid
@@ -80,9 +79,8 @@ def partition(
     parts = whole_number(parts, "parts", 1)
     choose(method, METHODS, "method")
     choose(seeds, SEEDINGS, "seeds")
-    fanouts, eps = _check_fanouts(fanout), _check_eps(eps)
-    if not isinstance(balance, bool | np.bool_):
-        raise TypeError(f"balance must be True or False, not {balance!r}")
+    fanouts = _check_fanouts(fanout)
+    eps, balance = real_number(eps, "eps", 0), flag(balance, "balance")
     rng = np.random.default_rng(whole_number(random_state, "random_state"))
     ruler, points = first_points(X, metric, metric_params)
     count = len(points.values)
@@ -99,7 +97,7 @@ def partition(
     shares, forks, affected = count_parts(tree, parts), {}, np.zeros(count, bool)
 
     def divide(node: int, members: Longs) -> list[Longs]:
-        quota = Quota.of(shares[list(tree[node - parts])], count, parts, bool(balance))
+        quota = Quota.of(shares[list(tree[node - parts])], count, parts, balance)
         split, sides, cutter = splitter(members, quota)
         dealt = deal(sides, members, len(quota.shares), cutter, reach)
         forks[node], affected[dealt.affected] = Fork(split, dealt.thresholds), True
@@ -126,11 +124,3 @@ def _check_fanouts(fanout: int | Sequence[int] | None) -> list[int]:
     if not fanouts:
         raise ValueError("fanout must have a value for at least one level")
     return fanouts
-
-
-def _check_eps(eps: object) -> float:
-    if isinstance(eps, bool) or not isinstance(eps, Real):
-        raise TypeError(f"eps must be a number, not {eps!r}")
-    if not 0 <= float(eps) < math.inf:
-        raise ValueError(f"eps must be finite and at least 0, not {eps}")
-    return float(eps)
