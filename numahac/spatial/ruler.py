@@ -24,6 +24,7 @@ from numahac.metrics.points import Points as Points
 from numahac.metrics.points import read_row as read_row
 from numahac.metrics.probe import Probe, measuring_probe, read_pair
 from numahac.metrics.table import AS_GIVEN, SUM_OF_SQUARES, Metric
+from numahac.metrics.untuned import measure_untuned
 from numahac.spatial import admission
 from numahac.spatial.sources import (
     LARGEST,
@@ -194,11 +195,10 @@ class Ruler:
 
         source: Any
         if metric.fold:
-            own, other = (
-                measuring_probe(metric, side.points, side.numbers, side.values.shape[1])
-                for side in (askers, targets)
-            )
-            source = _Probed(own, other._replace(scratch=own.scratch), self._unit)
+            sides: list[Any] = [
+                measuring_probe(metric, side.points, side.numbers) for side in (askers, targets)
+            ]
+            source = _Probed(sides[0], sides[1]._replace(scratch=sides[0].scratch), self._unit)
         elif self.function and self._is_compiled:
             source, _kept = compiled_callback(self.function, askers.values, targets.values)
         else:
@@ -217,17 +217,15 @@ class Ruler:
             )
 
     def _answer(self, own: Any, others: Any, request: Request, count: int) -> None:
-        parameters = self.metric.parameters or {}
         if self.function is None:
-            from scipy.spatial.distance import cdist  # slow to import, and seldom needed
-
             step = 1 + _CELLS_A_CALL // len(own)
             for start in range(0, count, step):
                 piece = slice(start, min(count, start + step))
                 rows = others[request.wanted[piece]].astype(np.float64, copy=False)
-                found = cdist(own[None].astype(np.float64), rows, self.name, **parameters)
+                found = measure_untuned(self.metric, own[None].astype(np.float64), rows)
                 request.found[piece] = found[0] * self._unit
             return
+        parameters = self.metric.parameters or {}
         for at, target in enumerate(request.wanted[:count].tolist()):
             pair = own, others[target]
             if self.columns:  # copies, which the function may change

@@ -16,7 +16,8 @@ from numahac.spatial.partitioning.shape import Quota
 from numahac.spatial.ruler import PointSet, Ruler
 from numahac.spatial.sources import ROUNDING
 
-_SAMPLE_A_CELL = 256
+_SAMPLED_COSTS = 1 << 20
+_LEAST_A_CELL, _MOST_A_CELL = 16, 256  # sampled points
 _CREDIT_ROUNDS = 40
 _FARTHEST = 1e150  # times a node's size; a new point's square must be finite
 _UNDERFLOW = 1e-300
@@ -95,8 +96,9 @@ def _even_credits(costs: Doubles, quota: Quota, rng: np.random.Generator) -> Dou
     sizes = np.bincount(costs.argmin(axis=0), minlength=count)
     if ((quota.least * shares <= sizes) & (sizes <= quota.most * shares)).all():
         return credits
-    if members > _SAMPLE_A_CELL * count:
-        costs = costs.take(rng.integers(members, size=_SAMPLE_A_CELL * count), axis=1)
+    sample = count * min(max(_SAMPLED_COSTS // count**2, _LEAST_A_CELL), _MOST_A_CELL)
+    if members > sample:
+        costs = costs.take(rng.integers(members, size=sample), axis=1)
     ranks = costs.shape[1] * shares // shares.sum()
     for _ in range(_CREDIT_ROUNDS):
         net = costs - credits[:, None]
