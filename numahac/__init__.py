@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from numahac.api import cluster as cluster
     from numahac.api import explain as explain
     from numahac.api import linkage as linkage
     from numahac.api import run as run
@@ -30,7 +31,7 @@ __version__ = "0.1.0"
 
 # Names load on first use: a worker must pin itself before numpy is imported.
 _EXPORTS = {
-    "api": ("explain", "linkage", "run"),
+    "api": ("cluster", "explain", "linkage", "run"),
     "cophenetic": ("cophenetic_correlation",),
     "errors": ("WorkerError",),
     "estimator": ("AgglomerativeClustering",),

@@ -1,24 +1,43 @@
 """The public functions: check the input, choose a plan, carry it out."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from numahac.arrays import Doubles
+from numahac.arrays import Doubles, Longs
 from numahac.execute import Stopwatch, execute
-from numahac.inputs import check_job
+from numahac.inputs import Job, check_job
 from numahac.metrics.choice import MetricLike
 from numahac.options import check_options
 from numahac.plan import Plan, make_plan
+from numahac.progress import Progress, check_progress, showing
 from numahac.results import Result
+from numahac.routes.route import Goal
 from numahac.runtime.topology import Topology
+from numahac.tree.cuts import check_count, check_height, cut
+
+
+class Keywords(TypedDict, total=False):
+    """The keywords of `linkage`."""
+
+    metric_params: Mapping[str, Any] | None
+    engine: str
+    topology: Topology | None
+    workers: int | None
+    handshake: str
+    placement: str
+    partition: str
+    memory_limit: float | str | None
+    weights: ArrayLike | None
+    progress: Progress
 
 
 def linkage(
     y: ArrayLike,
     method: str = "single",
     metric: MetricLike = None,
+    optimal_ordering: bool = False,
     *,
     metric_params: Mapping[str, Any] | None = None,
     engine: str = "auto",
@@ -26,26 +45,31 @@ def linkage(
     workers: int | None = None,
     handshake: str = "unidirectional",
     placement: str = "local",
+    partition: str = "auto",
     memory_limit: float | str | None = None,
     weights: ArrayLike | None = None,
+    progress: Progress = None,
 ) -> Doubles:
     """Cluster points hierarchically, exactly, and return SciPy's linkage matrix.
 
     Parameters
     ----------
     y : array_like
-        Of shape (n, d): a row of real numbers for each point. Of shape (n (n - 1) / 2,), or
-        (n, n) with ``metric="precomputed"``: distances. It is never changed.
+        Of shape (n, d), dense or sparse: a row of real numbers for each point. Of shape
+        (n (n - 1) / 2,), or (n, n) with ``metric="precomputed"``: distances. With a callable
+        metric, also a sequence of other objects, such as strings. It is never changed.
     method : str
         "single", "complete", "average", "weighted", "centroid", "median" or "ward".
     metric : str or callable, optional
         Any name that `scipy.spatial.distance.pdist` takes; "manhattan", "l1", "l2" or
         "precomputed"; or a function of two rows, plain or compiled with numba. The default is
         Euclidean, which centroid, median and Ward require.
+    optimal_ordering : bool
+        Order the leaves so that neighbours are as close as the tree allows. Up to 25,000 points.
     metric_params : dict, optional
         The metric's keyword arguments, such as ``{"p": 3}`` for "minkowski".
-    engine : {"auto", "neighbors", "matrix"}
-        "matrix" stores all distances; "neighbors" stores none.
+    engine : {"auto", "neighbors", "voronoi", "matrix"}
+        "matrix" stores all distances; "neighbors" scans all clusters, and "voronoi" a tree of them.
     topology : Topology, optional
         Run on exactly these pinned processes, however small the input.
     workers : int, optional
@@ -56,11 +80,16 @@ def linkage(
     placement : {"local", "central"}
         Where a team keeps a stored matrix: each tile with the process that computed it, or all
         with the first. The second is the naive layout, for comparison.
+    partition : {"auto", "voronoi", "kd", "grid", "block"}
+        How points are dealt to the trees of a team's processes. It never changes the result.
     memory_limit : int or str, optional
         Bytes, or text such as "2GB". A job that needs more is refused before it starts. The
         default is three quarters of the memory of the machine or its cgroup.
     weights : array_like of shape (n,), optional
         Finite and positive. A whole number gives the heights of a row repeated that often.
+    progress : bool or callable, optional
+        By default, a bar appears after two seconds in a terminal or a notebook. A callable is
+        given the share of the work that is done, from 0 to 1.
 
     Returns
     -------
@@ -85,14 +114,17 @@ def linkage(
         y,
         method,
         metric,
+        optimal_ordering,
         metric_params=metric_params,
         engine=engine,
         topology=topology,
         workers=workers,
         handshake=handshake,
         placement=placement,
+        partition=partition,
         memory_limit=memory_limit,
         weights=weights,
+        progress=progress,
     ).Z
 
 
@@ -100,15 +132,8 @@ def run(
     y: ArrayLike,
     method: str = "single",
     metric: MetricLike = None,
-    *,
-    metric_params: Mapping[str, Any] | None = None,
-    engine: str = "auto",
-    topology: Topology | None = None,
-    workers: int | None = None,
-    handshake: str = "unidirectional",
-    placement: str = "local",
-    memory_limit: float | str | None = None,
-    weights: ArrayLike | None = None,
+    optimal_ordering: bool = False,
+    **keywords: Unpack[Keywords],
 ) -> Result:
     """Do what `linkage` does, and return `.Z` together with `.plan` and `.stats`.
 
@@ -119,24 +144,46 @@ def run(
     ((2, 4), 'matrix', 1)
     """
     watch = Stopwatch()
-    options = check_options(engine, topology, workers, handshake, placement, memory_limit)
-    job = check_job(y, method, metric, metric_params, weights, options.memory_limit)
-    return execute(job, make_plan(job, options), watch)
+    job, plan = _prepare(y, method, metric, optimal_ordering, keywords)
+    with showing(keywords.get("progress")):
+        return execute(job, plan, watch, Goal())
+
+
+def cluster(
+    y: ArrayLike,
+    method: str = "single",
+    metric: MetricLike = None,
+    *,
+    n_clusters: int | None = None,
+    height: float | None = None,
+    **keywords: Unpack[Keywords],
+) -> Longs:
+    """Return the labels of ``cut(linkage(...), ...)``, and stop merging once they are known.
+
+    Give one of `n_clusters` and `height`, as for `cut`. The other arguments are those of `linkage`.
+
+    Examples
+    --------
+    >>> cluster([[0.0], [1.0], [5.0]], "average", n_clusters=2)
+    array([0, 0, 1])
+    """
+    if (n_clusters is None) == (height is None):
+        raise ValueError("give exactly one of n_clusters and height")
+    job, plan = _prepare(y, method, metric, False, keywords)
+    if height is None:
+        goal = Goal(clusters=check_count(n_clusters, plan.points))
+    else:
+        goal = Goal(height=check_height(height))
+    with showing(keywords.get("progress")):
+        return cut(execute(job, plan, Stopwatch(), goal).Z, n_clusters, height)
 
 
 def explain(
     y: ArrayLike,
     method: str = "single",
     metric: MetricLike = None,
-    *,
-    metric_params: Mapping[str, Any] | None = None,
-    engine: str = "auto",
-    topology: Topology | None = None,
-    workers: int | None = None,
-    handshake: str = "unidirectional",
-    placement: str = "local",
-    memory_limit: float | str | None = None,
-    weights: ArrayLike | None = None,
+    optimal_ordering: bool = False,
+    **keywords: Unpack[Keywords],
 ) -> Plan:
     """Check the arguments of `linkage`, and return the plan that it would follow now.
 
@@ -149,7 +196,17 @@ def explain(
       matrix     2.05 kB in private memory
       memory     ... of 1 GB allowed
     """
-    options = check_options(engine, topology, workers, handshake, placement, memory_limit)
-    return make_plan(
-        check_job(y, method, metric, metric_params, weights, options.memory_limit), options
-    )
+    return _prepare(y, method, metric, optimal_ordering, keywords)[1]
+
+
+def _prepare(
+    y: ArrayLike, method: str, metric: MetricLike, optimal_ordering: bool, keywords: Keywords
+) -> tuple[Job, Plan]:
+    rest: dict[str, Any] = dict(keywords)
+    for name in rest.keys() - Keywords.__optional_keys__:
+        raise TypeError(f"there is no keyword {name!r}; see numahac.linkage")
+    check_progress(rest.pop("progress", None))
+    parameters, weights = rest.pop("metric_params", None), rest.pop("weights", None)
+    options = check_options(optimal_ordering, **rest)
+    job = check_job(y, method, metric, parameters, weights, options.memory_limit)
+    return job, make_plan(job, options)

@@ -2,13 +2,13 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from numahac.arguments import choose
+from numahac.arguments import MOST_POINTS, choose
 from numahac.arrays import Doubles, Singles
 from numahac.coerce import as_floats, as_numbers, as_sparse_floats
 from numahac.engines.centres.suitability import has_centres, suits_sketches
@@ -26,8 +26,8 @@ from numahac.metrics.precomputed import (
 )
 from numahac.metrics.sparse import SparsePoints, prepare_sparse, sparse_metric
 from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
+from numahac.spatial.admission import as_objects
 
-MOST_ROWS = 2**30 - 1
 WIDEST_WEIGHT_RATIO = 1e30
 
 
@@ -71,7 +71,7 @@ def check_job(
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
     is_sparse = hasattr(y, "tocsr")
-    array: Any = y if is_sparse else as_numbers(y, "y")
+    array, measure = (y, measure) if is_sparse else _as_array(y, measure)
     if 0 in array.shape:
         raise ValueError(f"y is empty: its shape is {array.shape}")
     given = measure is PRECOMPUTED or array.ndim == 1  # as in SciPy, the metric is then ignored
@@ -85,8 +85,8 @@ def check_job(
         other = "one with metric_params" if measure.name == "euclidean" else repr(measure.name)
         raise ValueError(f"method {method!r} needs the Euclidean metric, not {other}{cosine}")
     count = count_points(array.shape) if given else _count_rows(array)
-    if count > MOST_ROWS:
-        raise ValueError(f"y has {count:,} rows; the limit is {MOST_ROWS:,}")
+    if count > MOST_POINTS:
+        raise ValueError(f"y has {count:,} rows; the limit is {MOST_POINTS:,}")
     masses, unit = (None, 1.0) if weights is None else _as_weights(weights, count)
     if is_sparse:
         found = _sparse_rows(array, measure, memory_limit)
@@ -112,6 +112,28 @@ def check_job(
     return Job(
         method, measure, matrix, points, exponent, distinct, sizes, unit, columns, size, by_sketches
     )
+
+
+class ByNumber(NamedTuple):
+    """A function of two objects, as a function of two rows that each hold an object's number."""
+
+    function: Callable[..., float]
+    objects: list[Any]
+
+    def __call__(self, a: Doubles, b: Doubles, **parameters: Any) -> float:
+        return self.function(self.objects[int(a[0])], self.objects[int(b[0])], **parameters)
+
+
+def _as_array(y: Any, metric: Metric) -> tuple[Any, Metric]:
+    """Return y as numbers. Under a callable, anything else is a sequence of objects."""
+    try:
+        return as_numbers(y, "y"), metric
+    except (TypeError, ValueError):
+        if not metric.function or getattr(y, "ndim", 1) != 1:
+            raise
+    objects = as_objects(y, "y")
+    numbers = np.arange(len(objects), dtype=np.float64)[:, None]
+    return numbers, metric._replace(function=ByNumber(metric.function, objects))
 
 
 def _distances(array: np.ndarray[Any, Any], count: int, rule: int, memory_limit: float) -> _Input:

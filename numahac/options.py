@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from numahac.arguments import choose, whole_number
+from numahac.arguments import choose, flag, whole_number
 from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
 from numahac.runtime.topology import Topology, check_usable
 from numahac.sizes import parse_size
 
-ENGINES = ("auto", "neighbors", "matrix")
+ENGINES = ("auto", "neighbors", "voronoi", "matrix")
+PARTITIONS = ("auto", "voronoi", "kd", "grid", "block")
 HANDSHAKES = ("unidirectional", "bidirectional")
 PLACEMENTS = ("local", "central")
 
@@ -20,16 +21,21 @@ class Options(NamedTuple):
     workers: int | None
     handshake: str
     placement: str
+    partition: str
     memory_limit: int
+    optimal_ordering: bool
 
 
 def check_options(
-    engine: str,
-    topology: Topology | None,
-    workers: int | None,
-    handshake: str,
-    placement: str,
-    memory_limit: float | str | None,
+    optimal_ordering: bool = False,
+    *,
+    engine: str = "auto",
+    topology: Topology | None = None,
+    workers: int | None = None,
+    handshake: str = "unidirectional",
+    placement: str = "local",
+    partition: str = "auto",
+    memory_limit: float | str | None = None,
 ) -> Options:
     if topology is not None:
         if not isinstance(topology, Topology):
@@ -48,5 +54,7 @@ def check_options(
         None if workers is None else whole_number(workers, "workers", least=1),
         choose(handshake, HANDSHAKES, "handshake"),
         choose(placement, PLACEMENTS, "placement"),
+        choose(partition, PARTITIONS, "partition"),
         limit,
+        flag(optimal_ordering, "optimal_ordering"),
     )

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from numahac.engines.pairwise import small
-from numahac.footprint import Footprint, Spread, footprint, pair_seconds, seconds
 from numahac.inputs import Job
-from numahac.linkages import SINGLE
 from numahac.metrics.table import PRECOMPUTED
 from numahac.options import Options
+from numahac.reordering import check_size
+from numahac.routes.choice import PARTITIONED, choose_engine, route_for
+from numahac.routes.route import Footprint, Spread, process_bytes
 from numahac.runtime import pool
 from numahac.runtime.machine import can_run_processes
 from numahac.runtime.mapped import FileSpan, file_behind
 from numahac.runtime.topology import Topology
 from numahac.sizes import format_size
 
+_BYTES_PER_ROW = 128  # its slot, and the result
+_BEST_PARTITION = "kd"
 _RING_SPACE = 4_000_000  # in /dev/shm, for each member
 
 # In seconds of work for one core.
 _WORTH_A_WARM_TEAM = 0.05
 _WORTH_STARTING_A_TEAM = 2.0
-_WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
-_SMALL_MATRIX = 0.003  # to fill
 
 _TOO_SHORT = "starting processes would take longer than they save"
 
@@ -45,6 +45,8 @@ class Plan:
     why_processes : str
         The reason for that.
     handshake, placement : str
+    partition : str or None
+        How points are dealt to the team's trees; None if there are no such trees.
     storage : str
         Where the matrix lies: "none", "in place", "private memory", "/dev/shm" or "memfd".
     memory, memory_limit : int
@@ -62,6 +64,7 @@ class Plan:
     why_processes: str
     handshake: str
     placement: str
+    partition: str | None
     storage: str
     memory: int
     memory_limit: int
@@ -75,7 +78,8 @@ class Plan:
     def __str__(self) -> str:
         shape = f"{self.points:,} x {self.columns:,}" if self.columns else f"{self.points:,} points"
         distinct = f" ({self.distinct:,} distinct)" if self.distinct < self.points else ""
-        team = f"{self.processes} pinned, {self.handshake} handshake" if self.topology else "none"
+        sharing = f"{self.partition} partition" if self.partition else f"{self.handshake} handshake"
+        team = f"{self.processes} pinned, {sharing}" if self.topology else "none"
         regions = str(self.topology).splitlines() if self.topology else []
         tiles = self._details.footprint.tile_bytes
         storage = f"{format_size(tiles)} in {self.storage}" if tiles else self.storage
@@ -97,10 +101,11 @@ class Plan:
 class Details(NamedTuple):
     """What only the run needs to know of a plan."""
 
+    spread: Spread
     footprint: Footprint
     seconds: float
     in_memfd: bool
-    file: FileSpan | None
+    reorders: bool
 
 
 class _Ledger:
@@ -114,29 +119,6 @@ def record_run(plan: Plan) -> None:
         _Ledger.seconds = 0.0
     elif plan.why_processes == _TOO_SHORT:
         _Ledger.seconds += plan._details.seconds
-
-
-def _choose_engine(job: Job, options: Options) -> tuple[str, str]:
-    if job.metric is PRECOMPUTED:
-        if options.engine == "neighbors":
-            raise ValueError('engine="neighbors" needs points, but y holds distances')
-        return "matrix", "the distances are given"
-    if options.engine != "auto":
-        return options.engine, "it was asked for"
-    slots, each = len(job.sizes), pair_seconds(job)
-    if job.has_centres:
-        if slots > small.MOST_POINTS or slots * slots * each > _SMALL_MATRIX:
-            return "neighbors", "this linkage needs no distance matrix"
-    elif (
-        slots > small.MOST_POINTS
-        and job.metric.fold
-        and (job.by_sketches or each < _WORTH_STORING or job.rule == SINGLE)
-    ):
-        return "neighbors", "measuring some distances again is quicker than storing all"
-    if footprint(job, "matrix", options.memory_limit, Spread()).total > options.memory_limit:
-        return "neighbors", "the matrix would not fit in the memory limit"
-    small_enough = slots <= small.MOST_POINTS
-    return "matrix", "it is small" if small_enough else "each distance is worth storing"
 
 
 def _travels(job: Job, required: bool) -> bool:
@@ -178,8 +160,8 @@ def _choose_team(
     return topology, "one for each available CPU"
 
 
-def _refusal(job: Job, engine: str, needs: Footprint, limit: int) -> ValueError:
-    message = f"this job needs {format_size(needs.total)} ({needs.total} bytes), the input included"
+def _refusal(job: Job, memory: int, needs: Footprint, limit: int) -> ValueError:
+    message = f"this job needs {format_size(memory)} ({memory} bytes), the input included"
     if needs.tile_bytes:
         other = "workers=1" if job.metric is PRECOMPUTED else 'engine="neighbors"'
         message = (
@@ -190,21 +172,29 @@ def _refusal(job: Job, engine: str, needs: Footprint, limit: int) -> ValueError:
 
 
 def make_plan(job: Job, options: Options) -> Plan:
-    engine, why = _choose_engine(job, options)
-    work, limit = seconds(job, engine), options.memory_limit
+    limit, points = options.memory_limit, len(job.distinct.slots)
+    held = job.input_bytes + _BYTES_PER_ROW * points
+    reordering = check_size(points, limit - held) if options.optimal_ordering else 0
+    engine, why = choose_engine(job, options.engine, limit - held)
+    route = route_for(job, engine)
+    work = route.seconds()
     may_have_team = options.topology or options.workers or work >= _WORTH_A_WARM_TEAM
     file = file_behind(job.matrix) if job.matrix is not None and may_have_team else None
     topology, why_processes = _choose_team(job, options, work, file)
-    spread = Spread(topology, options.handshake == "bidirectional", file is not None)
-    needs = footprint(job, engine, limit, spread)
-    while needs.total > limit and topology and not (options.topology or options.workers):
+    partition = _BEST_PARTITION if options.partition == "auto" else options.partition
+    both_ways, central = options.handshake == "bidirectional", options.placement == "central"
+    while True:
+        spread = Spread(topology, both_ways, central, partition, file if topology else None)
+        needs = route.footprint(limit - held, spread)
+        idle_team = process_bytes(spread.regions, spread.members)
+        memory = held + max(needs.total, reordering + idle_team)
+        if memory <= limit:
+            break
+        if not topology or options.topology or options.workers:
+            raise _refusal(job, memory, needs, limit)
         topology = Topology.detect(topology.workers - 1) if topology.workers > 2 else None
         why_processes = "more would not fit in the memory limit"
-        needs = footprint(job, engine, limit, spread._replace(topology=topology))
-    if needs.total > limit:
-        raise _refusal(job, engine, needs, limit)
-    shared = needs.tile_bytes + needs.row_bytes + needs.point_bytes
-    in_memfd = bool(topology and shared + _RING_SPACE * topology.workers > _shm_room())
+    in_memfd = bool(topology and needs.shared + _RING_SPACE * topology.workers > _shm_room())
     if not needs.tile_bytes:
         storage = "in place" if engine == "matrix" else "none"
     else:
@@ -221,10 +211,11 @@ def make_plan(job: Job, options: Options) -> Plan:
         why_processes,
         options.handshake,
         options.placement,
+        partition if topology and engine in PARTITIONED else None,
         storage,
-        needs.total,
+        memory,
         limit,
-        Details(needs, work, in_memfd, file),
+        Details(spread, needs, work, in_memfd, options.optimal_ordering),
     )
 
 

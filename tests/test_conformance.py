@@ -6,8 +6,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import numahac
-from numahac import footprint
 from numahac.engines.pairwise import small
+from numahac.routes.pairs import ByPairs
 from tests import oracle, shapes
 from tests.shapes import CENTRE_CASES, METHODS, PAIRWISE_CASES, SHAPES, least_memory
 
@@ -149,7 +149,7 @@ def test_random_budgets_for_rows(seed, monkeypatch):
     method, metric = PAIRWISE_CASES[rng.integers(len(PAIRWISE_CASES))]
     X = SHAPES[rng.integers(len(SHAPES))](rng, 400)
     budget = (8 * len(X) + 200) * int(rng.integers(4, 60))
-    monkeypatch.setattr(footprint, "_row_budget", lambda *_: budget)
+    monkeypatch.setattr(ByPairs, "_row_budget", lambda *_: budget)
     weights = rng.uniform(0.1, 9, len(X))
     Z = numahac.linkage(X, method, metric, engine="neighbors", weights=weights)
     oracle.check(Z, X, method, metric, weights)

@@ -25,7 +25,7 @@ from numahac.engines.candidates import (
     is_exact,
     nearest_bound,
 )
-from numahac.engines.space import Engine, Merges, Pace, Request, must_scan, settle, unite
+from numahac.engines.space import Engine, Merges, Monitor, Pace, Request, must_scan, settle, unite
 from numahac.jit import inlined, kernel
 from numahac.linkages import INVERTING, inverts
 from numahac.tournament import Tournament, key_of, new_tournament, set_key, top, upcoming
@@ -42,6 +42,7 @@ class _Loop(NamedTuple):
     waiting: Ints
     scans: Bytes  # for each slot: _NEVER, _ASKED or _SCANNED
     summits: Doubles  # for each slot, the height of its last merge
+    frontier: Doubles  # one number: the least key at which a cluster was parked
     pairs: Longs
     heights: Doubles
 
@@ -120,6 +121,7 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
             _requeue(lists, loop, x, nearest_bound(lists, x))
             continue
         head, y = lists.heads[x], -1
+        loop.frontier[0] = min(key, loop.frontier[0]) if queries or held else key
         if (head.count <= _NEARLY_OUT and head.floor < math.inf) or (merging and not ready):
             y = _awaited(space, lists, loop, x)
             queries = _ask(lists, loop, y, queries)
@@ -133,7 +135,7 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
     return queries, waiting
 
 
-def merge_all(engine: Engine) -> Merges:
+def merge_all(engine: Engine, is_enough: Monitor) -> Merges:
     space, lists, pace = engine.space, engine.lists, engine.pace
     slots = len(lists.heads)
     loop = _Loop(
@@ -144,15 +146,17 @@ def merge_all(engine: Engine) -> Merges:
         np.empty((pace.most_held, 2), np.int32),
         np.full(slots, _NEVER, np.uint8),
         np.zeros(slots),
+        np.zeros(1),
         np.empty((slots - 1, 2), np.int64),
         np.empty(slots - 1),
     )
     scanned, before = np.arange(slots, dtype=np.int32), 0
     while True:
         count, waiting = _advance(space, lists, loop, engine.pace, scanned)
-        if (done := lists.tally[MERGES]) == slots - 1:
+        done = lists.tally[MERGES]
+        if done == slots - 1 or is_enough(loop.heights[:done], lambda: loop.frontier[0]):
             break
         queries, merged = loop.queries[:count].copy(), loop.pairs[before:done]
         scanned, before = engine.refill(Request(queries, merged, loop.waiting[:waiting])), done
-    merges = Merges(loop.pairs, loop.heights)
+    merges = Merges(loop.pairs[:done], loop.heights[:done])
     return merges if space.rule in INVERTING else merges.by_height()

@@ -4,6 +4,7 @@ A *space* is the engine's compiled state, a NamedTuple with a `rule` and with `c
 that have a `size`. It implements the functions below.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from numahac.arrays import Doubles, Ints, Longs
@@ -29,6 +30,11 @@ class Merges(NamedTuple):
     def by_height(self) -> "Merges":
         order = self.distances.argsort(kind="stable")
         return Merges(self.pairs.take(order, axis=0), self.distances[order])
+
+
+Monitor = Callable[[Doubles, Callable[[], float]], bool]
+"""Is told the distances merged so far, and says whether that is enough. The second argument gives a
+lower bound on all later merges; under centroid and median, on the next."""
 
 
 class Request(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
-from numahac.engines.candidates import TIE, Lists, front, is_exact
-from numahac.engines.space import Engine, Merges, settle
+from numahac.engines.candidates import TIE, Lists, front, is_exact, nearest_bound
+from numahac.engines.space import Engine, Merges, Monitor, settle
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
 
@@ -79,7 +79,15 @@ def _grow(space: Any, lists: Lists, forest: _Forest, edges: int) -> tuple[int, i
     return edges, count
 
 
-def span(engine: Engine) -> Merges:
+@kernel
+def _frontier(lists: Lists) -> float:
+    least = math.inf
+    for x in range(len(lists.heads)):
+        least = min(least, nearest_bound(lists, x))
+    return least
+
+
+def span(engine: Engine, is_enough: Monitor) -> Merges:
     slots = len(engine.lists.heads)
     forest = _Forest(
         np.arange(slots, dtype=np.int32),
@@ -90,8 +98,10 @@ def span(engine: Engine) -> Merges:
         np.empty(slots, np.int32),
     )
     edges = 0
-    while edges < slots - 1:
+    while edges < slots - 1 and not is_enough(
+        forest.heights[:edges], lambda: _frontier(engine.lists)
+    ):
         edges, count = _grow(engine.space, engine.lists, forest, edges)
         if count:
             engine.refill_apart(forest.queries[:count], forest.groups)
-    return Merges(forest.pairs, forest.heights).by_height()
+    return Merges(forest.pairs[:edges], forest.heights[:edges]).by_height()

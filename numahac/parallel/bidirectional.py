@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from numahac import meter
 from numahac.runtime.member import Member
 from numahac.runtime.port import Steps
 from numahac.runtime.wiring import Ends
@@ -41,6 +42,7 @@ def feed(ends: Ends, chunks: Sequence[Any]) -> Steps[None]:
         for outlet, items in streams:
             if items and not outlet.queued:
                 ends.port.send(items.popleft(), [outlet])
+        meter.report(1 - max(len(items) for _, items in streams) / (2 * len(chunks)))
 
 
 def window_size(rank: int, members: int, chunks: int) -> int:

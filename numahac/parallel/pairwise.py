@@ -140,7 +140,9 @@ class TeamScanner:
 
     def _feed(self, deals: Iterator[unidirectional.Deal], chunks: list[Chunk]) -> None:
         team = self._team
-        team.port.run(unidirectional.feed(team.wiring, team.ends, deals, chunks, lambda *_: None))
+        team.port.run(
+            unidirectional.feed(team.wiring, team.ends, deals, chunks, lambda *_: None, rising=True)
+        )
 
     def _deal_chunks(self, chunks: list[Chunk]) -> Iterator[unidirectional.Deal]:
         return ({_owner(band, self.shards): chunk} for band, chunk in enumerate(chunks))

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
+from numahac import meter
 from numahac.runtime.member import Member
 from numahac.runtime.port import Outlet, Steps, arrival, room
 from numahac.runtime.wiring import CALLER, Ends, Wiring
@@ -32,8 +33,12 @@ def feed(
     deals: Iterable[Deal],
     chunks: Sequence[Any],
     fold: Callable[[int, Any], None],
+    rising: bool = False,
 ) -> Steps[None]:
-    """Be the source of both streams. `fold` gets a chunk's index and each region's report on it."""
+    """Be the source of both streams. `fold` gets a chunk's index and each region's report on it.
+
+    `rising` says that later chunks of S take more work, not less.
+    """
     left, right = [ends.to[wiring.masters[0]]], [ends.to[wiring.masters[-1]]]
     for deal in deals:
         ends.port.send(deal, left)
@@ -46,7 +51,7 @@ def feed(
             while indices and inlet.ready():
                 fold(indices.popleft(), inlet.take())
 
-    for chunk in chunks:
+    for chunk in meter.along_triangle(chunks, rising):
         ends.port.send(chunk, right)
         yield from room(right)
         fold_arrivals()

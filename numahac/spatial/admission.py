@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from numahac.arguments import MOST_POINTS
 from numahac.coerce import as_numbers
-
-MOST_POINTS = 2**30 - 1
 
 _MINKOWSKI = ("euclidean", "cityblock", "chebyshev", "minkowski")
 _ANGULAR = ("cosine", "correlation")
@@ -18,21 +17,6 @@ _ESTIMATED = {"seuclidean": "V", "mahalanobis": "VI"}
 _TRUE = (*_MINKOWSKI, *_BOOLEAN, *_ESTIMATED, "canberra", "hamming", "jaccard", "jensenshannon")
 
 Parameters = Mapping[str, Any] | None
-
-
-def flag(value: object, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def real_number(value: object, name: str, least: float, most: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not (least <= float(value) <= most and math.isfinite(value)):
-        span = f"from {least} to {most}" if most < math.inf else f"finite and at least {least}"
-        raise ValueError(f"{name} must be {span}, not {value}")
-    return float(value)
 
 
 def demand_triangle(name: str, parameters: Parameters) -> None:
@@ -88,7 +72,7 @@ def demand_below(rows: np.ndarray[Any, Any], name: str, bits: int) -> None:
 def as_points(given: Any, name: str, has_function: bool) -> Any:
     """Return an array of rows; or, for a callable and anything but a table of numbers, a list."""
     if has_function and not _is_table(given):
-        return _as_objects(given, name)
+        return as_objects(given, name)
     rows = as_numbers(given, name)
     if rows.ndim != 2 or not rows.shape[1]:
         raise ValueError(f"{name} must have one row for each point, not shape {rows.shape}")
@@ -100,7 +84,7 @@ def as_points(given: Any, name: str, has_function: bool) -> Any:
 def as_points_like(given: Any, name: str, columns: int | None) -> Any:
     """Return rows of that many columns, or objects if there are none."""
     if columns is None:
-        return _as_objects(given, name)
+        return as_objects(given, name)
     rows = as_points(given, name, False)
     if rows.shape[1] != columns:
         raise ValueError(f"{name} has {rows.shape[1]} columns, but X has {columns}")
@@ -122,7 +106,7 @@ def _is_table(given: Any) -> bool:
     return table.ndim == 2 and table.shape[1] > 0
 
 
-def _as_objects(given: Any, name: str) -> list[Any]:
+def as_objects(given: Any, name: str) -> list[Any]:
     if isinstance(given, str | bytes | Mapping | Set) or not isinstance(given, Iterable):
         raise TypeError(f"{name} must be a sequence of points, not a {type(given).__name__}")
     return list(given)

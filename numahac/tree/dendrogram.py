@@ -6,6 +6,8 @@ from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
 
+_UNFINISHED = float(np.finfo(np.float64).max)
+
 
 @inlined
 def _join(matrix: Doubles, parents: Ints, step: int, a: int, b: int, height: float) -> None:
@@ -30,12 +32,18 @@ def _label(
     for merge in range(len(pairs)):
         a, b = rows[pairs[merge, 0]], rows[pairs[merge, 1]]
         _join(matrix, parents, step + merge, a, b, heights[merge])
+    step += len(pairs)
+    for slot in range(len(rows) if step < len(matrix) else 0):
+        if find(parents, rows[slot]) != find(parents, rows[0]):
+            _join(matrix, parents, step, rows[slot], rows[0], _UNFINISHED)
+            step += 1
 
 
 def linkage_matrix(pairs: Longs, heights: Doubles, rows: Longs, slots: Longs) -> Doubles:
     """Join the rows of each slot at height 0, then the `pairs` of slots at their `heights`.
 
-    `rows` has the row that stands for each slot, and `slots` the slot of each row.
+    `rows` has the row that stands for each slot, and `slots` the slot of each row. If there are
+    too few pairs, what is left is joined above every real height.
     """
     matrix = np.empty((len(slots) - 1, 4))
     _label(pairs, heights, rows, slots, np.arange(2 * len(slots) - 1, dtype=np.int32), matrix)

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from numahac import meter
 from numahac.arrays import Ints, Longs
 from numahac.engines.candidates import list_bytes, new_lists
 from numahac.engines.centres import publishing
@@ -62,7 +63,7 @@ class LocalScanner:
         self.shard = Shard(slots, words, no_neighbors(slots, depth))
         self.shard.adopt(sketches)
         step, nearest = chunk_rows(words, depth), no_neighbors(slots, depth)
-        for at in range(0, slots, step):
+        for at in meter.along_triangle(range(0, slots, step)):
             self.shard.meet(sketches[at : at + step], nearest[at : at + step])
         keep_nearest(nearest, *self.shard.end_first_pass())
         return nearest

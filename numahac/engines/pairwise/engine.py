@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from numahac import meter
 from numahac.arrays import Doubles, Ints, Longs, Singles
 from numahac.engines.candidates import MERGES, list_bytes, new_lists
 from numahac.engines.pairwise import cache
@@ -68,7 +69,7 @@ class LocalScanner:
         self._source: Source
         if isinstance(source, Chunk):
             chunks = [] if layout.screened else source.split(grid.side)
-            for band in reversed(range(len(chunks))):
+            for band in meter.along_triangle(range(len(chunks))[::-1]):
                 for left in reversed(chunks[: band + 1]):
                     part.meet(left, chunks[band])
             self._source = MeasuredSource(layout.metric, source)
@@ -76,7 +77,7 @@ class LocalScanner:
                 self.stored = grid.stored(np.array(address_of(self._block)), layout.magnifier)
         else:
             self.stored = in_place(source, grid.points, layout.magnifier)
-            for band in reversed(range(grid.bands)):
+            for band in meter.along_triangle(range(grid.bands)[::-1], rising=True):
                 part.read(self.stored, band)
         if self.stored:
             self._source = StoredSource(self.stored)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from numahac.arguments import whole_number
+from numahac.arguments import MOST_POINTS, flag, real_number, whole_number
 from numahac.arrays import Doubles, Longs
-from numahac.spatial.admission import MOST_POINTS, flag, real_number
 from numahac.spatial.covertree.holding import Holding
 from numahac.spatial.covertree.nodes import NONE
 from numahac.spatial.ruler import MetricLike, first_points

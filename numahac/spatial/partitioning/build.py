@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from numahac.arguments import choose, whole_number
+from numahac.arguments import choose, flag, real_number, whole_number
 from numahac.arrays import Longs
-from numahac.spatial.admission import flag, real_number
 from numahac.spatial.partitioning.axes import split_kd
 from numahac.spatial.partitioning.boundaries import Cutter, Sides, Split, deal
 from numahac.spatial.partitioning.grid import Grid

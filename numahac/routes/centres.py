@@ -1,0 +1,54 @@
+"""Clusters as centres, with flat scans of their sketches."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from numahac import meter
+from numahac.engines.centres import engine
+from numahac.engines.centres.clusters import new_centres
+from numahac.engines.space import Merges
+from numahac.inputs import Job
+from numahac.metrics.points import Points
+from numahac.routes.route import Footprint, Run, Spread, process_bytes
+
+
+@contextlib.contextmanager
+def sketch_scanner(run: Run) -> Iterator[engine.Scanner]:
+    if run.team:
+        from numahac.parallel.centres import TeamScanner
+
+        yield TeamScanner(run.team, run.spread.both_ways)
+        run.team.end_stage()
+    else:
+        yield (scanner := engine.LocalScanner())
+        run.own_pairs += scanner.pairs
+
+
+def sketch_bytes(job: Job, spread: Spread) -> int:
+    return engine.estimate_bytes(len(job.sizes), job.columns, spread.members, spread.both_ways)
+
+
+class ByCentres(NamedTuple):
+    job: Job
+
+    def seconds(self) -> float:
+        return engine.estimate_seconds(len(self.job.sizes), self.job.columns)
+
+    def footprint(self, room: int, spread: Spread) -> Footprint:
+        processes = process_bytes(spread.regions, spread.members)
+        return Footprint(processes + sketch_bytes(self.job, spread))
+
+    def preload(self) -> Callable[[], None]:
+        from numahac.parallel.centres import load_kernels
+
+        return load_kernels
+
+    def cluster(self, run: Run) -> Merges:
+        job = self.job
+        assert isinstance(job.points, Points)
+        space = new_centres(job.points, job.rule, job.distinct.rows, job.sizes)
+        run.squared = job.metric.rooted
+        meter.begin(0.55)
+        with sketch_scanner(run) as scanner:
+            return run.merge(engine.CentreEngine(space, scanner))

@@ -1,0 +1,47 @@
+"""Choose an engine. It follows from the input and the memory limit alone."""
+
+from numahac.engines.pairwise import small
+from numahac.inputs import Job
+from numahac.linkages import SINGLE
+from numahac.routes.centres import ByCentres
+from numahac.routes.pairs import ByPairs, pair_seconds
+from numahac.routes.route import Route, Spread
+
+PARTITIONED = ("voronoi", "covertree")
+
+# In seconds of work for one core.
+_WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
+_SMALL_MATRIX = 0.003  # to fill
+
+
+def route_for(job: Job, engine: str) -> Route:
+    """Return the route of an engine, or refuse a job that it cannot do."""
+    if job.matrix is not None and engine != "matrix":
+        raise ValueError(f'engine="{engine}" needs points, but y holds distances')
+    if engine == "neighbors" and job.has_centres:
+        return ByCentres(job)
+    return ByPairs(job, stores=engine == "matrix")
+
+
+def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str]:
+    """Return the engine and the reason for it, given the memory that the input leaves."""
+    if asked != "auto":
+        return asked, "it was asked for"
+    if job.matrix is not None:
+        return "matrix", "the distances are given"
+    return _choose_flat(job, room)
+
+
+def _choose_flat(job: Job, room: int) -> tuple[str, str]:
+    slots, each = len(job.sizes), pair_seconds(job)
+    is_small = slots <= small.MOST_POINTS
+    if job.has_centres:
+        if not is_small or slots * slots * each > _SMALL_MATRIX:
+            return "neighbors", "this linkage needs no distance matrix"
+    elif not is_small and job.by_sketches:
+        return "neighbors", "it measures each pair about once, and needs no distance matrix"
+    elif not is_small and job.metric.fold and (each < _WORTH_STORING or job.rule == SINGLE):
+        return "neighbors", "measuring some distances again is quicker than storing all"
+    if ByPairs(job, stores=True).footprint(room, Spread()).total > room:
+        return "neighbors", "the matrix would not fit in the memory limit"
+    return "matrix", "it is small" if is_small else "each distance is worth storing"

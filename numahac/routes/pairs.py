@@ -1,0 +1,168 @@
+"""Clusters as sets of points, whose distances are stored or measured as they are needed."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import is_jitted
+
+from numahac import meter
+from numahac.arrays import Doubles, Singles
+from numahac.engines.pairwise import engine, small
+from numahac.engines.pairwise.folding import LANES, MOST_LANES
+from numahac.engines.pairwise.nearest import Nearest
+from numahac.engines.pairwise.part import Layout
+from numahac.engines.pairwise.rows import header_bytes
+from numahac.engines.pairwise.screening import screen
+from numahac.engines.space import Merges
+from numahac.inputs import Job
+from numahac.linkages import GEOMETRIC, SINGLE
+from numahac.metrics.measure import Chunk, measure_square
+from numahac.metrics.points import Points
+from numahac.metrics.probe import measuring_probe, stored_probe
+from numahac.metrics.sparse import SparsePoints
+from numahac.metrics.stored import Grid, in_place, read_square
+from numahac.routes.centres import sketch_bytes, sketch_scanner
+from numahac.routes.route import Footprint, Run, Spread, process_bytes
+
+_FEWEST_ROWS = 16
+
+
+def _point_bytes(job: Job) -> int:
+    """Return the mean size of a point, as the kernels read it."""
+    points = job.points
+    if isinstance(points, SparsePoints):
+        return points.rows.itemsize + 12 * len(points.values) // len(points.rows) + 1
+    return points.as_given.itemsize * points.width + 32
+
+
+def _copy_bytes(job: Job) -> int:
+    return _point_bytes(job) * len(job.distinct.slots) if job.matrix is None else 0
+
+
+def pair_seconds(job: Job) -> float:
+    """Guess the time of one exact distance."""
+    if job.metric.function:
+        return 1e-9 * (10 + job.columns) if is_jitted(job.metric.function) else 3e-6
+    if isinstance(job.points, SparsePoints):
+        return 1e-9 * (1 + _point_bytes(job) / 300)
+    return 1e-9 * job.points.width * (0.03 if job.metric.fold else 1.5)
+
+
+def _ruler_bytes(job: Job) -> int:
+    """Bound what a shard needs to lay out a group of points, and to measure others against it."""
+    points, lanes = job.points, min(MOST_LANES, len(job.sizes) + 16)
+    if not isinstance(points, SparsePoints):
+        return 8 * points.width * lanes * (2 if job.metric.fold else 20)
+    cells = int(np.sort(points.rows["stop"] - points.rows["rare"])[-lanes:].sum())
+    return 2 * (4 * points.used + 8 * lanes * points.common + 24 * cells)
+
+
+class ByPairs(NamedTuple):
+    job: Job
+    stores: bool  # whether all distances are kept
+
+    @property
+    def _is_screened(self) -> bool:
+        return self.job.by_sketches and not self.stores
+
+    @property
+    def _is_small(self) -> bool:
+        return self.stores and len(self.job.sizes) <= small.MOST_POINTS
+
+    def seconds(self) -> float:
+        passes = 0.5 if self.stores else 0.6 if self._is_screened else 1.0
+        return len(self.job.sizes) ** 2 * (2.5e-9 + pair_seconds(self.job) * passes)
+
+    def footprint(self, room: int, spread: Spread) -> Footprint:
+        job, slots = self.job, len(self.job.sizes)
+        given, ruler = job.matrix is not None, _ruler_bytes(job)
+        tiles = Grid.over(slots).nbytes if self.stores else 0
+        total = ruler + engine.estimate_bytes(slots, 1)
+        if self._is_small:
+            total += 8 * (slots + 32) ** 2 * (1 if job.metric.fold or given else 3)
+            total += ruler * (slots // LANES)
+        rows = self._row_budget(room - total - (0 if given else tiles))
+        if given and (spread.file or not spread.topology):
+            tiles = 0
+        if spread.topology:
+            total += self._team_bytes(spread.regions, spread.members, spread.both_ways)
+        # Sketches are gone before the first row is made.
+        total += tiles + max(rows, sketch_bytes(job, spread) if self._is_screened else 0)
+        copies = 0 if self.stores else spread.regions * _copy_bytes(job)
+        return Footprint(total, tiles + rows + copies, tiles, rows)
+
+    def _team_bytes(self, regions: int, members: int, both_ways: bool) -> int:
+        total = process_bytes(regions, members) + members * _ruler_bytes(self.job)
+        total += engine.estimate_bytes(len(self.job.sizes), members)
+        copies = 0 if self.stores else regions
+        if not self._is_screened:  # chunks of the first pass
+            copies += 1 + 3 * both_ways
+        return total + copies * _copy_bytes(self.job)
+
+    def _row_budget(self, spare: int) -> int:
+        """Return the bytes for working rows. They decide roundings, so the team has no say."""
+        slots = len(self.job.sizes)
+        row = header_bytes(slots) + 8 * slots
+        most = 0 if self.job.rule == SINGLE else row * slots // 4
+        if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
+            for_team = min(max(self._team_bytes(1, 2, False), spare // 4), spare // 2)
+            most = min(most, spare - for_team)
+        return max(most, row * _FEWEST_ROWS)
+
+    def preload(self) -> Callable[[], None]:
+        from numahac.parallel import pairwise
+
+        if isinstance(self.job.points, SparsePoints):
+            return pairwise.load_sparse_kernels
+        return pairwise.load_screening_kernels if self._is_screened else pairwise.load_kernels
+
+    def cluster(self, run: Run) -> Merges:
+        job, slots = self.job, len(self.job.sizes)
+        is_squared = job.matrix is not None and job.rule in GEOMETRIC
+        magnifier = math.ldexp(1.0, job.exponent) if is_squared else 0.0
+        source = Chunk.of(job.points, job.distinct.rows) if job.matrix is None else job.matrix
+        if self._is_small and not run.team:
+            run.own_pairs = slots * (slots - 1) // 2
+            if isinstance(source, Chunk):
+                return self._merge_small(run, measure_square(job.metric, source))
+            return self._merge_small(run, read_square(in_place(source, slots, magnifier)))
+        meter.begin(0.15 if self._is_screened else 0.6 if self.stores else 0.35)
+        bounds = self._screen(run) if self._is_screened else None
+        sizes = run.footprint.tile_bytes, run.footprint.row_bytes
+        layout = Layout(job.rule, job.metric, job.sizes, magnifier, *sizes, self._is_screened)
+        with _row_scanner(run, layout, source) as scanner:
+            if not scanner.stored:
+                probe = measuring_probe(job.metric, job.points, job.distinct.rows)
+            elif self._is_small:
+                return self._merge_small(run, read_square(scanner.stored))
+            else:
+                probe = stored_probe(scanner.stored)
+            return run.merge(engine.PairwiseEngine(scanner, probe, bounds))
+
+    def _screen(self, run: Run) -> Nearest:
+        job = self.job
+        assert isinstance(job.points, Points)
+        with sketch_scanner(run) as scanner:
+            return screen(scanner, job.points, job.distinct.rows, job.metric.rooted)
+
+    def _merge_small(self, run: Run, matrix: Doubles) -> Merges:
+        run.lap("first_pass")
+        return small.merge_all(self.job.rule, matrix, self.job.sizes)
+
+
+@contextlib.contextmanager
+def _row_scanner(
+    run: Run, layout: Layout, source: Chunk | Singles | Doubles
+) -> Iterator[engine.Scanner]:
+    if run.team:
+        from numahac.parallel.pairwise import Setting, TeamScanner
+
+        setting = Setting(run.spread.both_ways, run.in_memfd, run.spread.central)
+        yield TeamScanner(run.team, layout, source, setting, run.spread.file)
+        run.team.end_stage()
+    else:
+        yield (scanner := engine.LocalScanner(layout, source))
+        run.own_pairs += scanner.pairs
