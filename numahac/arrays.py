@@ -28,6 +28,12 @@ def aligned_empty(shape: tuple[int, ...], kind: type) -> NDArray[Any]:
     return np.ndarray(shape, kind, buffer, -buffer.__array_interface__["data"][0] % 64)
 
 
+def aligned_zeros(size: int) -> Bytes:
+    """Allocate bytes that start a cache line. They take no memory until they are touched."""
+    buffer = np.zeros(size + 64, np.uint8)
+    return buffer[-buffer.__array_interface__["data"][0] % 64 :]
+
+
 def spread_rows(rows: int, columns: int) -> Doubles:
     """Allocate rows with 16 or more spare columns, for whole vectors.
 

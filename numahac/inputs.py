@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +72,7 @@ def check_job(
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
     is_sparse = hasattr(y, "tocsr")
+    array: Any
     array, measure = (y, measure) if is_sparse else _as_array(y, measure)
     if 0 in array.shape:
         raise ValueError(f"y is empty: its shape is {array.shape}")
@@ -114,7 +116,8 @@ def check_job(
     )
 
 
-class ByNumber(NamedTuple):
+@dataclass(frozen=True)
+class ByNumber:
     """A function of two objects, as a function of two rows that each hold an object's number."""
 
     function: Callable[..., float]

@@ -47,6 +47,12 @@ def merged_distance(
 
 
 @inlined
+def merged_spread(stay: float, move: float, own: float, other: float, apart: float) -> float:
+    """Return a union's mean squared distance to its centre. Its parents' are `apart`, squared."""
+    return stay * own + move * other + stay * move * apart
+
+
+@inlined
 def inverts(rule: int) -> bool:
     return rule == CENTROID or rule == MEDIAN
 

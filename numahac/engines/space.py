@@ -64,5 +64,7 @@ class Engine(Protocol):
     def refill(self, request: Request) -> Ints:
         """Scan the queries, and perhaps others. Return all slots that it scanned."""
 
+
+class SpanningEngine(Engine, Protocol):
     def refill_apart(self, queries: Ints, groups: Ints) -> None:
         """Scan points for their nearest in other groups."""

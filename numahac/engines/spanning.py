@@ -11,7 +11,7 @@ import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
 from numahac.engines.candidates import TIE, Lists, front, is_exact, nearest_bound
-from numahac.engines.space import Engine, Merges, Monitor, settle
+from numahac.engines.space import Merges, Monitor, SpanningEngine, settle
 from numahac.jit import inlined, kernel
 from numahac.unionfind import find
 
@@ -87,7 +87,7 @@ def _frontier(lists: Lists) -> float:
     return least
 
 
-def span(engine: Engine, is_enough: Monitor) -> Merges:
+def span(engine: SpanningEngine, is_enough: Monitor) -> Merges:
     slots = len(engine.lists.heads)
     forest = _Forest(
         np.arange(slots, dtype=np.int32),

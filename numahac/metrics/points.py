@@ -111,6 +111,18 @@ def read_row(points: Points, row: int, out: Doubles) -> None:
     read_part(points, row, signed(0), out)
 
 
+@kernel
+def _read_rows(points: Points, rows: Longs, out: Doubles) -> None:
+    for index in range(len(rows)):
+        read_row(points, rows[index], out[index])
+
+
+def read_rows(points: Points, rows: Longs) -> Doubles:
+    out = np.empty((len(rows), points.width))
+    _read_rows(points, rows, out)
+    return out
+
+
 @inlined
 def expect_row(points: Points, row: int, start: int, stop: int) -> None:
     """Start fetching some columns of a row."""

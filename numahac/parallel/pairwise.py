@@ -238,7 +238,7 @@ class _Server:
         self._remote_bytes = self._placed_rows = 0
         self._hold_start = layout.nbytes
         size = self._hold_start + brief.points.size
-        self.block = blocks.SparseBlock(
+        self.block = blocks.SparseBlock.create(
             wiring.name(member.rank) + "-job", size, brief.setting.in_memfd
         )
 

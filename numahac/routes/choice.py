@@ -6,6 +6,7 @@ from numahac.linkages import SINGLE
 from numahac.routes.centres import ByCentres
 from numahac.routes.pairs import ByPairs, pair_seconds
 from numahac.routes.route import Route, Spread
+from numahac.routes.voronoi import ByVoronoi, suits_trees
 
 PARTITIONED = ("voronoi", "covertree")
 
@@ -18,6 +19,13 @@ def route_for(job: Job, engine: str) -> Route:
     """Return the route of an engine, or refuse a job that it cannot do."""
     if job.matrix is not None and engine != "matrix":
         raise ValueError(f'engine="{engine}" needs points, but y holds distances')
+    if engine == "voronoi":
+        if not suits_trees(job):
+            raise ValueError(
+                'engine="voronoi" needs dense rows, and a metric among '
+                "euclidean, sqeuclidean, cosine and correlation"
+            )
+        return ByVoronoi(job)
     if engine == "neighbors" and job.has_centres:
         return ByCentres(job)
     return ByPairs(job, stores=engine == "matrix")

@@ -10,7 +10,7 @@ import numpy as np
 from numahac import meter
 from numahac.arrays import Doubles
 from numahac.engines import merge_loop, spanning
-from numahac.engines.space import Engine, Merges
+from numahac.engines.space import Merges, SpanningEngine
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE, WARD
 from numahac.runtime.mapped import FileSpan
@@ -77,7 +77,7 @@ class Run:
     own_pairs: int = 0  # that this process evaluated in place of a team
     evaluations: int = 0  # that the merge loop made by itself
 
-    def merge(self, engine: Engine) -> Merges:
+    def merge(self, engine: SpanningEngine) -> Merges:
         """Run the merge loop, or Borůvka's rounds, on an engine that has had its first pass."""
         self.lap("first_pass")
         meter.begin(1.0)

@@ -53,17 +53,26 @@ def create(name: str, size: int) -> mmap.mmap:
 class SparseBlock:
     """A block whose owner places pages as it needs them. It has no name, so it cannot leak."""
 
-    def __init__(self, name: str, size: int, in_memfd: bool) -> None:
-        if in_memfd:  # not limited by the size of /dev/shm
-            self._descriptor = os.memfd_create(name.lstrip("/"))
-            os.fchmod(self._descriptor, 0o600)
-            os.ftruncate(self._descriptor, size)
-        else:
-            self._descriptor = _create_file(name, size)
-            unlink(name)
-        self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
-        self._mapping = mmap.mmap(self._descriptor, size)
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self.path = descriptor, f"/proc/{os.getpid()}/fd/{descriptor}"
+        self._mapping = mmap.mmap(descriptor, 0)
         self.bytes = np.frombuffer(self._mapping, np.uint8)
+
+    @classmethod
+    def create(cls, name: str, size: int, in_memfd: bool) -> "SparseBlock":
+        if in_memfd:  # not limited by the size of /dev/shm
+            descriptor = os.memfd_create(name.lstrip("/"))
+            os.fchmod(descriptor, 0o600)
+            os.ftruncate(descriptor, size)
+        else:
+            descriptor = _create_file(name, size)
+            unlink(name)
+        return cls(descriptor)
+
+    @classmethod
+    def open(cls, path: str) -> "SparseBlock":
+        """Open another member's block, to place a part of it."""
+        return cls(os.open(path, os.O_RDWR))
 
     def place(self, offset: int, size: int) -> None:
         if size:

@@ -29,7 +29,7 @@ class Placement:
 def _report_placement(member: Member) -> None:
     node = member.wiring.topology.regions[member.region].node
     name = member.wiring.name(member.rank)
-    trial = blocks.SparseBlock(f"{name}-trial", _TRIAL_BYTES, in_memfd=False)
+    trial = blocks.SparseBlock.create(f"{name}-trial", _TRIAL_BYTES, in_memfd=False)
     trial.place(0, _TRIAL_BYTES)
     trial.bytes[:] = 1
     pages = map(blocks.pages_by_node, (name, f"{name}-trial"))

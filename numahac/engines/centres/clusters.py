@@ -11,7 +11,7 @@ import numpy as np
 from numahac.arrays import Doubles, Ints, Longs, Records, Shorts, record, signed
 from numahac.engines.centres import sketches as sk
 from numahac.jit import helper, inlined, kernel
-from numahac.linkages import AVERAGE, WEIGHTED, lightness, shares
+from numahac.linkages import AVERAGE, WEIGHTED, lightness, merged_spread, shares
 from numahac.metrics.points import MAGNITUDE, Points, read_row, squared_norm
 from numahac.simd import prefetch
 
@@ -156,7 +156,7 @@ def fuse(centres: Centres, kept: int, gone: int) -> None:
     squared = _gap(centres, kept, gone)
     stay, move = shares(centres.rule, grown.size, other.size)
     if centres.rule == AVERAGE or centres.rule == WEIGHTED:
-        grown.spread = stay * grown.spread + move * other.spread + stay * move * squared
+        grown.spread = merged_spread(stay, move, grown.spread, other.spread, squared)
     grown.size += other.size
     before = centres.offsets[grown.offset]
     if other.offset:

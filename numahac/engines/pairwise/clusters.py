@@ -30,7 +30,15 @@ from numahac.engines.candidates import (
 )
 from numahac.engines.pairwise.nearest import DEPTH, Nearest
 from numahac.jit import helper, inlined, kernel
-from numahac.linkages import COMPLETE, GEOMETRIC, inverts, lightness, merged_distance, shares
+from numahac.linkages import (
+    COMPLETE,
+    GEOMETRIC,
+    inverts,
+    lightness,
+    merged_distance,
+    merged_spread,
+    shares,
+)
 from numahac.metrics.probe import Probe, affordable_pairs, expect_pair, read_pair
 from numahac.unionfind import find
 
@@ -209,7 +217,7 @@ def _fuse(state: Pairwise, kept: int, gone: int, height: float, step: int) -> No
     stay, move = shares(state.rule, grown.size, other.size)
     if state.squared:
         gap = height * (grown.lightness + other.lightness)
-        grown.spread = stay * grown.spread + move * other.spread + stay * move * gap
+        grown.spread = merged_spread(stay, move, grown.spread, other.spread, gap)
     grown.size += other.size
     grown.members += other.members
     grown.lightness = lightness(state.rule, grown.size)

@@ -1,0 +1,1 @@
+"""The `voronoi` engine: clusters find their nearest by walking 16-way trees of their centres."""
