@@ -8,9 +8,10 @@ class Case(NamedTuple):
     data: str
     method: str
     metric: str
-    peer: str  # a name in `peers.PEERS`, or "alone": numahac with workers=1
+    peer: str  # a name in `peers.PEERS`; "alone": numahac with workers=1; "our_ward"; or none
     target: float
     two_regions: str = ""  # a handshake, with which the matrix engine is to run on two regions
+    memory_limit: str | None = None
 
     @property
     def name(self) -> str:
@@ -43,6 +44,31 @@ CASES = [
         for method in ("average", "complete")
     ),
     Case("C", "bits", "complete", "jaccard", "fc", 120),
+    *(
+        Case("C", "kdd04_bio:100000", method, "euclidean", "our_ward", 1 / 6, memory_limit="2GB")
+        for method in ("average", "complete")
+    ),
+    *(Case("hubs", "emb_wordllama", m, "euclidean", "blocked", 2) for m in ("average", "complete")),
+    Case("hubs", "fingerprints_caco", "complete", "jaccard", "fc", 2),
+    *(
+        Case("sparse", data, "average", "cosine", "product", 2)
+        for data in ("documents:20000", "hub_documents:20000")
+    ),
+    *(
+        Case("sparse", data, "average", "cosine", "", 0, memory_limit="2GB")
+        for data in ("documents", "hub_documents")
+    ),
+    *(Case("wide", "5000x20000", m, "euclidean", "blocked", 1) for m in ("average", "ward")),
+    Case("D", "geonames_cities", "ward", "euclidean", "vector", 200),
+    Case("D", "shuttle", "ward", "euclidean", "vector", 35),
+    Case("D", "geonames_cities", "centroid", "euclidean", "vector", 100),
+    Case("D", "geonames_cities", "complete", "euclidean", "vector_ward", 70),
+    Case("D", "geonames_cities", "average", "euclidean", "vector_ward", 10),
+    *(Case("D", data, "single", "euclidean", "mst", 1) for data in ("geonames_cities", "shuttle")),
+    *(
+        Case("large", data, "ward", "euclidean", "", 0)
+        for data in ("covtype", "skin", "uniform:1000000", "uniform:10000000")
+    ),
     *(
         Case("scaling", data, "ward", "euclidean", "alone", 1.8)
         for data in ("kdd04_bio:50000", "emb_wordllama", "mnist:20000", "kdd04_bio", "mnist")

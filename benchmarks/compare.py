@@ -22,6 +22,7 @@ from numahac.runtime.machine import allowed_cpus
 from numahac.sizes import format_size
 
 _START_UP = "import numahac; numahac.linkage([[0, 1], [2, 5], [3, 3]], 'ward')"
+_peer_runs: dict[tuple[str, ...], tuple[float, Doubles]] = {}
 
 
 def best_of(
@@ -49,7 +50,9 @@ def heights(y: Doubles, case: Case, **options: object) -> Doubles:
         halves = np.array_split(cpus[: max(2, len(cpus) // 2)], 2)
         topology = numahac.Topology.from_cpus(halves)
         options = {"engine": "matrix", "topology": topology, "handshake": case.two_regions}
-    return numahac.linkage(y, case.method, case.metric, **options)[:, 2]
+    return numahac.linkage(y, case.method, case.metric, memory_limit=case.memory_limit, **options)[
+        :, 2
+    ]
 
 
 def peak_memory(case: Case, folder: Path | None) -> int:
@@ -73,21 +76,32 @@ def measure(case: Case, options: argparse.Namespace) -> bool:
     from benchmarks.peers import PEERS  # not in the process whose memory is measured
 
     y, repeats = load(case, options.data), options.repeats
-    heights(
-        datasets.generate(2000, 2), case._replace(metric="euclidean"), workers=len(allowed_cpus())
-    )
-    ours, found = best_of(lambda y: heights(y, case), y, repeats)  # with the team warm
-    if case.peer == "alone":
-        theirs, expected = best_of(lambda y: heights(y, case, workers=1), y, repeats)
-    else:
-        peer = functools.partial(PEERS[case.peer], method=case.method, metric=case.metric)
-        theirs, expected = best_of(peer, y, repeats, options.patience)
-    gap = abs(np.sort(found) - np.sort(expected)).max() / expected.max()
+    numahac.linkage(datasets.generate(2000, 2), "ward", workers=len(allowed_cpus()))
+    ours, found = best_of(
+        lambda y: heights(y, case), y, repeats, options.patience
+    )  # with the team warm
     memory = format_size(peak_memory(case, options.data)) if options.memory else "-"
+    if not case.peer:
+        print(f"| {case.name} | {ours:.3g} | | | | | {memory} | |", flush=True)
+        return True
+    method = "ward" if case.peer.endswith("_ward") else case.method
+    if case.peer in ("alone", "our_ward"):
+        team = {"workers": 1} if case.peer == "alone" else {}
+        theirs, expected = best_of(
+            lambda y: heights(y, case._replace(method=method), **team), y, repeats
+        )
+    else:
+        key = case.peer.removesuffix("_ward"), case.data, method, case.metric
+        if key not in _peer_runs:
+            peer = functools.partial(PEERS[key[0]], method=method, metric=case.metric)
+            _peer_runs[key] = best_of(peer, y, repeats, options.patience)
+        theirs, expected = _peer_runs[key]
+    gap = abs(np.sort(found) - np.sort(expected)).max() / expected.max()
     reached = theirs / ours >= case.target
     print(
         f"| {case.name} | {ours:.3g} | {case.peer} | {theirs:.3g} | {theirs / ours:.3g} "
-        f"| {case.target:g}{'' if reached else ', missed'} | {memory} | {gap:.0e} |",
+        f"| {case.target:.3g}{'' if reached else ', missed'} | {memory} "
+        f"| {f'{gap:.0e}' if method == case.method else ''} |",
         flush=True,
     )
     return reached
@@ -98,7 +112,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="run the cases whose name holds any of these")
     parser.add_argument("--data", type=Path, help="folder of NAME.npz; without it, generate data")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--patience", type=float, default=np.inf, help="seconds to repeat a peer")
+    parser.add_argument("--patience", type=float, default=np.inf, help="seconds to repeat a call")
     parser.add_argument("--memory", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--once", help=argparse.SUPPRESS)
     options = parser.parse_args()

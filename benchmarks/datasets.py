@@ -16,6 +16,7 @@ SHAPES = {
     "geonames_cities": (234_908, 2),
     "shuttle": (58_000, 9),
     "covtype": (581_012, 54),
+    "fingerprints_caco": (3_796, 5_401),
     "skin": (245_057, 3),
 }
 
@@ -51,12 +52,15 @@ def load(name: str, folder: Path | None) -> Doubles | csr_array:
     stem, _, prefix = name.partition(":")
     if stem == "bits":
         return (np.random.default_rng(0).random((10_000, 1024)) < 0.05).astype(np.float64)
+    if stem == "uniform":
+        return np.random.default_rng(0).random((int(prefix), 2))
     if stem in ("documents", "hub_documents"):
         return documents(int(prefix or 50_000), 0.4 if stem == "documents" else 0.0)
     if stem not in SHAPES and stem.replace("x", "", 1).isdigit():
         return generate(*map(int, stem.split("x")))
     if folder is None:
         rows, columns = SHAPES[stem]
-        return generate(int(prefix or rows), columns)
+        X = generate(int(prefix or rows), columns)
+        return (2 * X.std(axis=0) < X) * 1.0 if stem == "fingerprints_caco" else X
     X = np.load(folder / f"{stem}.npz")["X"]
     return np.array(X[: int(prefix or len(X))], np.float64, order="C")

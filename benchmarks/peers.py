@@ -5,6 +5,7 @@ import fastcluster
 import numpy as np
 import quitefastmst
 from scipy.cluster import hierarchy
+from scipy.sparse import csr_array
 
 from numahac.arrays import Doubles
 
@@ -48,9 +49,25 @@ def blocked(X: Doubles, method: str, metric: str) -> Doubles:
                 np.sqrt(np.maximum(out, 0, out=out), out=out)
             else:
                 np.maximum(np.add(row[index - start + 1 :], 1, out=out), 0, out=out)
+    return _in_place(condensed, n, method)
+
+
+def _in_place(condensed: Doubles, n: int, method: str) -> Doubles:
     Z = np.empty((n - 1, 4))
     _fastcluster.linkage_wrap(n, condensed, Z, fastcluster.mthidx[method])
     return Z[:, 2]
 
 
-PEERS = {peer.__name__: peer for peer in (vector, fc, scipy, mst, blocked)}
+def product(X: csr_array, method: str, metric: str) -> Doubles:
+    """For sparse rows under cosine: SciPy's product, block by block, then fastcluster in place."""
+    n, unit = X.shape[0], (X / np.sqrt(X.power(2).sum(axis=1))[:, None]).tocsr()
+    condensed, at = np.empty(n * (n - 1) // 2), 0
+    for start in range(0, n, _BLOCK):
+        tile = (unit[start:] @ unit[start : start + _BLOCK].T).T.toarray(order="C")
+        for index, row in enumerate(tile):
+            out = condensed[at : at + len(row) - index - 1]
+            at += len(np.subtract(1, row[index + 1 :], out=out))
+    return _in_place(condensed, n, method)
+
+
+PEERS = {peer.__name__: peer for peer in (vector, fc, scipy, mst, blocked, product)}

@@ -18,7 +18,7 @@ from numahac.runtime.mapped import FileSpan, file_behind
 from numahac.runtime.topology import Topology
 from numahac.sizes import format_size
 
-_BYTES_PER_ROW = 128  # its slot, and the result
+_SLOT_BYTES, _RESULT_BYTES = 32, 96  # for each row; the result is made once the engine has gone
 _BEST_PARTITION = "kd"
 _RING_SPACE = 4_000_000  # in /dev/shm, for each member
 
@@ -173,8 +173,8 @@ def _refusal(job: Job, memory: int, needs: Footprint, limit: int) -> ValueError:
 
 def make_plan(job: Job, options: Options) -> Plan:
     limit, points = options.memory_limit, len(job.distinct.slots)
-    held = job.input_bytes + _BYTES_PER_ROW * points
-    reordering = check_size(points, limit - held) if options.optimal_ordering else 0
+    held = job.input_bytes + _SLOT_BYTES * points
+    reordering = check_size(points, limit) if options.optimal_ordering else 0
     engine, why = choose_engine(job, options.engine, limit - held)
     route = route_for(job, engine)
     work = route.seconds()
@@ -187,7 +187,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         spread = Spread(topology, both_ways, central, partition, file if topology else None)
         needs = route.footprint(limit - held, spread)
         idle_team = process_bytes(spread.regions, spread.members)
-        memory = held + max(needs.total, reordering + idle_team)
+        memory = held + max(needs.total, _RESULT_BYTES * points + reordering + idle_team)
         if memory <= limit:
             break
         if not topology or options.topology or options.workers:

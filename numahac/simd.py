@@ -170,6 +170,17 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def fetch_and_add(typing: Any, words: Any, index: Any, step: Any) -> Any:
+    """Add to an int64 that other processes add to, and return what it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, _ = array_parts(context, builder, signature.args[0], args[0])
+        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "monotonic")
+
+    return types.int64(words, types.intp, types.int64), emit
+
+
+@intrinsic
 def prefetch_address(typing: Any, address: Any) -> Any:
     """Start loading a cache line. An address that is not mapped does no harm."""
 

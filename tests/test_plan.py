@@ -12,8 +12,8 @@ from numahac.runtime import blocks, pool
 from numahac.sizes import format_size, parse_size
 
 SMALL = np.random.default_rng(0).normal(size=(50, 3))
-MEDIUM = np.random.default_rng(0).normal(size=(12_000, 3))
-LARGE = np.random.default_rng(0).normal(size=(200_000, 3))
+MEDIUM = np.random.default_rng(0).normal(size=(24_000, 12))
+LARGE = np.random.default_rng(0).normal(size=(200_000, 12))
 
 pytestmark = pytest.mark.usefixtures("no_leaks")
 
@@ -128,3 +128,11 @@ def test_blocks_move_to_memfd_when_dev_shm_is_small(room, storage, monkeypatch, 
     np.testing.assert_array_equal(
         result.Z, numahac.linkage(X, "average", engine="matrix", workers=1)
     )
+
+
+@pytest.mark.parametrize("method", ["ward", "single", "complete", "centroid"])
+def test_auto_follows_the_intrinsic_dimension_not_the_columns(method):
+    rng = np.random.default_rng(0)
+    sheet = rng.normal(size=(40_000, 2)) @ rng.normal(size=(2, 24))
+    assert numahac.explain(sheet, method).engine == "voronoi"
+    assert numahac.explain(rng.normal(size=(40_000, 12)), method).engine == "neighbors"

@@ -1,13 +1,14 @@
 """Spread a forest over a team. Each member places and owns one part, and may read the others."""
 
+import contextlib
 import functools
 from typing import Any
 
 import numpy as np
 
 from numahac.engines.voronoi.engine import Owner, VoronoiEngine
-from numahac.engines.voronoi.forest import MEAN_OF_PAIRS, Shape
-from numahac.linkages import AVERAGE
+from numahac.engines.voronoi.forest import POINTS, Shape
+from numahac.linkages import SINGLE
 from numahac.metrics.points import prepare
 from numahac.metrics.table import METRICS
 from numahac.runtime import blocks
@@ -18,10 +19,11 @@ from numahac.runtime.team import Team
 @functools.cache
 def load_kernels() -> None:
     """Compile or load every kernel that a member runs."""
-    engine = VoronoiEngine(Shape(AVERAGE, MEAN_OF_PAIRS, 1, (1,)), None)
+    engine = VoronoiEngine(Shape(SINGLE, POINTS, 1, (1,)), None)
     rows, points = np.zeros(1, np.int64), prepare(np.ones((1, 1)), METRICS["euclidean"]).points
     engine.plant(points, rows, np.ones(1), np.zeros(1, np.int32))
     engine.owner.rebuild(0)
+    engine.owner.regroup(0)
     engine.owner.measure(0, rows, np.zeros(2, np.int64))
 
 
@@ -30,9 +32,13 @@ class Owners:
         self._team = team
         team.order(_serve, shape, in_memfd)
         path = team.gather_each()[0]
-        self.buffer = blocks.map_path(path)
         team.broadcast(path)
         team.gather()
+        with contextlib.closing(blocks.SparseBlock.open(path)) as block:
+            for part in range(len(shape.counts)):  # mapping placed pages at once saves their faults
+                for offset, size in shape.owned(part):
+                    block.place(offset, size)
+            self.buffer = block.bytes
 
     def each(self, step: str, *arguments: Any) -> None:
         self._team.broadcast((step, arguments))
@@ -48,7 +54,8 @@ def _serve(member: Member, shape: Shape, in_memfd: bool) -> None:
     block = blocks.SparseBlock.open(path) if rank else block
     for offset, size in shape.owned(rank):
         block.place(offset, size)
-    owner = Owner(shape.forest(block.bytes))
+    region = wiring.regions[member.region]
+    owner = Owner(shape.forest(block.bytes), sorted(region, key=lambda other: other <= rank))
     member.report(None, any)
     while (order := member.next_order()) is not None:
         step, arguments = order

@@ -9,6 +9,7 @@ from numahac.engines.centres import engine
 from numahac.engines.centres.clusters import new_centres
 from numahac.engines.space import Merges
 from numahac.inputs import Job
+from numahac.linkages import INVERTING, SINGLE
 from numahac.metrics.points import Points
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
@@ -33,7 +34,8 @@ class ByCentres(NamedTuple):
     job: Job
 
     def seconds(self) -> float:
-        return engine.estimate_seconds(len(self.job.sizes), self.job.columns)
+        effort = 0.7 if self.job.rule == SINGLE else 1.5 if self.job.rule in INVERTING else 1.0
+        return effort * engine.estimate_seconds(len(self.job.sizes), self.job.columns)
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         processes = process_bytes(spread.regions, spread.members)

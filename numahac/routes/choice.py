@@ -13,6 +13,7 @@ PARTITIONED = ("voronoi", "covertree")
 # In seconds of work for one core.
 _WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
 _SMALL_MATRIX = 0.003  # to fill
+_SERIAL_COST = 1.4  # the choice must ignore the team, but most machines have one
 
 
 def route_for(job: Job, engine: str) -> Route:
@@ -37,7 +38,15 @@ def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str]:
         return asked, "it was asked for"
     if job.matrix is not None:
         return "matrix", "the distances are given"
-    return _choose_flat(job, room)
+    flat, why = _choose_flat(job, room)
+    if len(job.sizes) > small.MOST_POINTS and suits_trees(job):
+        tree = ByVoronoi(job)
+        shared, serial = tree.forecast()
+        rival = route_for(job, flat)
+        needs, rival_needs = (route.footprint(room, Spread()).total for route in (tree, rival))
+        if shared + _SERIAL_COST * serial < rival.seconds() and needs <= max(room, rival_needs):
+            return "voronoi", "a sample shows few intrinsic dimensions, so trees prune most pairs"
+    return flat, why
 
 
 def _choose_flat(job: Job, room: int) -> tuple[str, str]:

@@ -111,7 +111,7 @@ class Run:
 
 class Route(Protocol):
     def seconds(self) -> float:
-        """Guess one core's time, to within a small factor."""
+        """Guess one core's time for what a team would share, to within a small factor."""
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         """Return the memory of the work and the team, given the `room` that the input leaves."""

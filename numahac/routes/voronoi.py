@@ -6,16 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac import meter
-from numahac.engines.candidates import list_bytes
 from numahac.engines.space import Merges
 from numahac.engines.voronoi import forest
 from numahac.engines.voronoi.engine import VoronoiEngine
+from numahac.engines.voronoi.forecast import pairs_per_point
 from numahac.inputs import Job
-from numahac.linkages import AVERAGE, COMPLETE, SINGLE, WEIGHTED
+from numahac.linkages import AVERAGE, COMPLETE, INVERTING, SINGLE, WEIGHTED
 from numahac.metrics.points import Points
 from numahac.metrics.table import SUM_OF_SQUARES
 from numahac.routes.dealing import deal
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
+
+_LOG_BYTES = 36  # for each slot
+_WALK_BYTES = 170  # if the merge loop takes over; building and sorting take less
 
 
 def suits_trees(job: Job) -> bool:
@@ -35,16 +38,31 @@ class ByVoronoi(NamedTuple):
     def _shape(self, counts: list[int]) -> forest.Shape:
         return forest.Shape(self.job.rule, self._kind, self.job.columns, tuple(counts))
 
+    def forecast(self) -> tuple[float, float]:
+        """Guess one core's seconds: those that a team would share, and the others."""
+        job, slots, columns = self.job, len(self.job.sizes), self.job.columns
+        assert isinstance(job.points, Points)
+        pairs = pairs_per_point(job.metric, job.points, job.distinct.rows)
+        search = slots * pairs * (0.85 + 0.08 * columns) * 1e-9
+        upkeep = slots * (0.45 + 0.03 * columns) * 1e-6
+        if job.rule in INVERTING:
+            return 0.2 * search, 0.8 * search + 3.5 * upkeep
+        if self._kind == forest.MEAN_OF_PAIRS:
+            return 2 * search + slots * slots * (0.1 + 0.04 * columns) * 1e-9, 2 * upkeep
+        effort = {forest.POINTS: 0.4, forest.FARTHEST_PAIR: 3.5}.get(self._kind, 1.0)
+        return effort * (search + upkeep / 2), upkeep / 2
+
     def seconds(self) -> float:
-        slots = len(self.job.sizes)
-        return slots * 2e-6 + (slots * slots * 2e-10 if self._kind == forest.MEAN_OF_PAIRS else 0)
+        """Return only what a team could save: its memory is slower to get, and to reach."""
+        shared, _ = self.forecast()
+        return max(shared - len(self.job.sizes) * (0.35 + 0.01 * self.job.columns) * 1e-6, 0.0)
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         slots = len(self.job.sizes)
         shared = self._shape([slots] + [0] * 2 * (spread.members - 1)).extents()[-1]
         desks = spread.members * (5000 * (self.job.columns + 10))
         finish = 64 * min(slots, forest.MOST_IN_MATRIX) ** 2 * (self._kind == forest.MEAN_OF_PAIRS)
-        own = 32 * slots + max(list_bytes(slots, 1) - 40 * slots, finish)
+        own = _LOG_BYTES * slots + max(_WALK_BYTES * slots, finish)
         return Footprint(
             process_bytes(spread.regions, spread.members) + shared + desks + own, shared
         )

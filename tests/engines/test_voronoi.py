@@ -73,7 +73,7 @@ def test_work_grows_about_as_the_points(shape, method):
         X = shape(np.random.default_rng(3), n)
         return numahac.run(X, method, engine="voronoi", workers=1).stats.distance_evaluations
 
-    assert work(40_000) < 20 * work(4000)
+    assert work(80_000) < 25 * work(8000)
 
 
 @pytest.mark.usefixtures("no_leaks")

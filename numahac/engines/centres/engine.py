@@ -41,7 +41,7 @@ def chunk_rows(words: int, depth: int) -> int:
 
 def estimate_seconds(slots: int, columns: int) -> float:
     """Guess one core's time, to within a small factor."""
-    return slots * slots * (0.3 + 0.009 * columns) * 1e-9 + slots * 4e-6
+    return slots * slots * (0.13 + 0.0025 * columns) * 1e-9 + slots * 2.2e-6
 
 
 def estimate_bytes(slots: int, columns: int, shards: int, both_ways: bool) -> int:

@@ -1,5 +1,6 @@
 """Take turns between searching, which the parts' owners do, and merging."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from numahac.engines.voronoi import building, members, merging
 from numahac.engines.voronoi import forest as forests
 from numahac.engines.voronoi.forest import MEAN_OF_PAIRS, MERGES, POINTS, Forest, Shape
 from numahac.engines.voronoi.search import new_scout, search
-from numahac.engines.voronoi.tiles import tidy
+from numahac.engines.voronoi.tiles import regroup, tidy
 from numahac.engines.voronoi.walker import WalkingEngine
 from numahac.jit import kernel
 from numahac.lanes import WIDTH
@@ -25,15 +26,15 @@ _REBUILD_AT = 0.4  # of the clusters that the trees were built for
 _FEWEST_SHARED = 4000  # coordinates in all; below this, messages cost more than a round
 _THINNEST_ROUND = 1 / 50  # of the clusters; if fewer merge, the merge loop is quicker
 _FEWEST_TO_WALK = 200
-_SLICE = 4096  # leaves or merges between two returns to Python
+_SLICE = 4096  # merges between two returns to Python
 _PAIRS_IN_A_TURN = 1e9
 
 
 class Owner:
     """What is done to a part. A process may stand in for any owner that is waiting."""
 
-    def __init__(self, forest: Forest) -> None:
-        self.forest, self.scout = forest, new_scout(forest)
+    def __init__(self, forest: Forest, nearby: Sequence[int] = ()) -> None:
+        self.forest, self.scout, self._nearby = forest, new_scout(forest), nearby
 
     @property
     def pairs(self) -> int:
@@ -48,10 +49,14 @@ class Owner:
     def tidy(self, part: int) -> None:
         tidy(self.forest, part)
 
+    def regroup(self, part: int) -> None:
+        regroup(self.forest, part)
+
     def search(self, part: int) -> None:
-        _, _, first, end, *_ = self.forest.parts[part].tolist()
-        for start in range(first, end, _SLICE):
-            search(self.forest, self.scout, part, start, min(end, start + _SLICE))
+        """Search a part, then help with the others of its region: their work is seldom equal."""
+        for each in (part, *self._nearby):
+            while search(self.forest, self.scout, each):
+                pass
 
     def measure(self, part: int, branches: Longs, cells: Longs) -> None:
         forest = self.forest
@@ -116,6 +121,7 @@ class VoronoiEngine:
 
     def _each(self, step: str, *arguments: Any) -> None:
         forest = self._forest
+        forest.cursors.fill(0)
         is_large = (
             forest.kind != forests.CENTRES or self._alive * forest.centres.shape[1] > _FEWEST_SHARED
         )
@@ -144,7 +150,7 @@ class VoronoiEngine:
             least = merging.join_components(self._forest, self._log, parents, exits)
             if self._alive == 1 or is_enough(self._log.distances[: self._merges], least.__float__):
                 return
-            self._each("tidy")
+            self._each("regroup")
             self._each("search")
 
     def _merge_rounds(self, is_enough: Monitor) -> bool:

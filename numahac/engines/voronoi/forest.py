@@ -4,7 +4,8 @@ A tile is [row, lane]. A leaf's lanes are clusters. A node's lanes are its child
 by its box, its greatest lightness, its least spread, and its group if it has only one.
 
 A part's slots, leaves and nodes are written by its owner, and by the merging process while the
-owners wait. Slots are in tree order, so they depend on the partition. Names do not: ties fall by
+owners wait; the partners in a leaf, by whoever claims it.
+ Slots are in tree order, so they depend on the partition. Names do not: ties fall by
 name.
 """
 
@@ -80,6 +81,7 @@ class Forest(NamedTuple):
     kind: int
     tally: Longs
     parts: Records
+    cursors: Longs  # for each part, a cache line that counts the leaves claimed in this search
     # By slot:
     names: Ints
     sizes: Doubles  # as given, for planting
@@ -120,6 +122,7 @@ class Shape(NamedTuple):
         side = min(n, MOST_IN_MATRIX) if kind == MEAN_OF_PAIRS else 0
         yield "tally", np.int64, (4,), None
         yield "parts", _PART, (len(self.counts),), None
+        yield "cursors", np.int64, (len(self.counts), 8), None
         yield "names", np.int32, (n,), slots
         yield "sizes", np.float64, (n,), slots
         yield "clusters", CLUSTER, (n,), slots

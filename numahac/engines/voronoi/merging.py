@@ -125,9 +125,10 @@ def record_all(forest: Forest, log: Log, slots: Ints, merges: Merges) -> None:
 
 
 @inlined
-def _edge_rank(forest: Forest, x: int) -> int:
+def _edge_key(forest: Forest, x: int) -> tuple[float, int]:
+    """Return the length of the edge to x's partner, and its rank among equals."""
     own, other = signed(forest.names[x]), signed(forest.names[forest.clusters[x].partner])
-    return (own ^ other) << 31 | min(own, other)
+    return forest.clusters[x].gap, (own ^ other) << 31 | min(own, other)
 
 
 @inlined
@@ -141,31 +142,25 @@ def join_components(forest: Forest, log: Log, parents: Ints, exits: Ints) -> flo
     """Join each component to its nearest. Return the least of the lengths that they chose."""
     clusters, groups, shortest, least = forest.clusters, forest.groups, forest.shortest, math.inf
     for x in range(len(groups)):
-        group = np.uint32(groups[x])
+        group = signed(np.uint32(groups[x]))
         if (clusters[x].gap <= shortest[group]) & _leads_out(forest, x):
             rival = signed(exits[group])
-            if rival < 0 or (clusters[x].gap, _edge_rank(forest, x)) < (
-                clusters[rival].gap,
-                _edge_rank(forest, rival),
-            ):
+            if rival < 0 or _edge_key(forest, x) < _edge_key(forest, rival):
                 exits[group] = x
     for group in range(len(groups)):
         x = signed(exits[group])
         if x >= 0:
             y, least = signed(clusters[x].partner), min(least, clusters[x].gap)
-            a, b, exits[group], shortest[group] = (
-                find(parents, group),
-                find(parents, signed(groups[y])),
-                -1,
-                math.inf,
-            )
+            a, b = find(parents, group), find(parents, signed(groups[y]))
+            exits[group], shortest[group] = -1, math.inf
             if a != b:
                 parents[max(a, b)] = min(a, b)
-                _write(forest, log, x, y, clusters[x].gap, _edge_rank(forest, x))
+                length, rank = _edge_key(forest, x)
+                _write(forest, log, x, y, length, rank)
     for x in range(len(groups)):  # a parent comes before its children
         groups[x] = parents[x] = parents[np.uint32(parents[x])]
     for x in range(len(groups)):
-        group = np.uint32(groups[x])
+        group = signed(np.uint32(groups[x]))
         shortest[group] = min(
             shortest[group], clusters[x].gap if _leads_out(forest, x) else math.inf
         )

@@ -29,12 +29,14 @@ from numahac.engines.voronoi.members import Desk, count_points, new_desk
 from numahac.engines.voronoi.tiles import common_group, squared_distances
 from numahac.jit import helper, inlined, kernel
 from numahac.lanes import WIDTH, Lanes, greatest, higher, least, load, multiply_add
-from numahac.simd import doubles_at, lowest_bit
+from numahac.simd import doubles_at, fetch_and_add, lowest_bit
 
 # A tile's centres are rounded, by e < 2**-52 |centre| for a pair, so its distances D may be long:
 # but (D - e)² >= D² / (1 + t) - e² / t.
 _GROWTH = 1 + 2.0**-12
 _SLACK = 2.0 ** (-104 + 14)
+
+_CLAIM, _CLAIMS = 8, 64  # leaves at a time; claims between two returns to Python
 
 _LIMIT, _BASE, _BEST = range(3)  # rows of `Scout.queries`
 _NODE, _TO_VISIT, _ACTIVE = range(3)  # columns of `Scout.trail`
@@ -229,13 +231,19 @@ def _is_outdated(forest: Forest, x: int) -> bool:
 
 
 @kernel
-def search(forest: Forest, scout: Scout, part: int, start: int, stop: int) -> None:
-    """Find a partner for each cluster in some of a part's leaves that has lost its own."""
-    for leaf in range(start, stop):
-        wanted, lives = 0, signed(forest.leaf_links[leaf].lives)
-        while lives:
-            lane = lowest_bit(lives)
-            lives &= lives - 1
-            wanted |= _is_outdated(forest, np.uint32(forest.leaf_slots[leaf, lane])) << lane
-        if wanted:
-            search_leaf(forest, scout, part, leaf, wanted)
+def search(forest: Forest, scout: Scout, part: int) -> bool:
+    """Claim some of a part's leaves, and renew the partners there. Say whether more are left."""
+    own = forest.parts[part]
+    for _ in range(_CLAIMS):
+        start = own.first_leaf + fetch_and_add(forest.cursors[part], 0, _CLAIM)
+        for leaf in range(start, min(start + _CLAIM, own.end_leaf)):
+            wanted, lives = 0, signed(forest.leaf_links[leaf].lives)
+            while lives:
+                lane = lowest_bit(lives)
+                lives &= lives - 1
+                wanted |= _is_outdated(forest, unsigned(forest.leaf_slots[leaf, lane])) << lane
+            if wanted:
+                search_leaf(forest, scout, part, leaf, wanted)
+        if start + _CLAIM >= own.end_leaf:
+            return False
+    return True

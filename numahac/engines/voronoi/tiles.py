@@ -3,14 +3,13 @@
 import numpy as np
 
 from numahac import lanes
-from numahac.arrays import Doubles, signed, unsigned
+from numahac.arrays import Doubles, Record, signed, unsigned
 from numahac.engines.voronoi.forest import (
     COORDINATES,
     GROUP,
     LIGHTNESS,
     MEAN_OF_PAIRS,
     MIXED,
-    POINTS,
     SPREAD,
     Forest,
 )
@@ -65,6 +64,12 @@ def _describe(forest: Forest, tile: Doubles, lives: int, parent: int) -> None:
     link.changed |= differs
 
 
+@inlined
+def _pass_group_up(forest: Forest, tile: Doubles, link: Record) -> None:
+    group = common_group(tile, signed(link.lives), MIXED)
+    forest.nodes[link.parent // WIDTH, GROUP, link.parent % WIDTH] = group
+
+
 @helper
 def tidy_leaf(forest: Forest, leaf: int) -> None:
     link, tile = forest.leaf_links[leaf], forest.leaves[leaf]
@@ -76,7 +81,7 @@ def tidy_leaf(forest: Forest, leaf: int) -> None:
         cluster, centre = forest.clusters[slot], forest.centres[slot]
         tile[LIGHTNESS, lane] = cluster.lightness
         tile[SPREAD, lane] = 0.0 if forest.kind == MEAN_OF_PAIRS else cluster.spread
-        tile[GROUP, lane] = forest.groups[slot] if forest.kind == POINTS else signed(slot)
+        tile[GROUP, lane] = slot
         for k in range(len(centre)):
             tile[COORDINATES + k, lane] = centre[k]
     _describe(forest, tile, signed(link.lives), signed(link.parent))
@@ -100,11 +105,22 @@ def tidy_path(forest: Forest, leaf: int) -> None:
 
 
 @kernel
-def tidy(forest: Forest, part: int) -> None:
-    """Bring a part's tree up to date. Under POINTS, every group may have changed."""
+def regroup(forest: Forest, part: int) -> None:
+    """Bring only the groups of a part's tree up to date."""
     own = forest.parts[part]
     for leaf in range(own.first_leaf, own.end_leaf):
-        forest.leaf_links[leaf].changed |= -(forest.kind == POINTS)
+        link, tile = forest.leaf_links[leaf], forest.leaves[leaf]
+        for lane in range(WIDTH):  # a lane that is not in use has slot 0
+            tile[GROUP, lane] = forest.groups[np.uint32(forest.leaf_slots[leaf, lane])]
+        _pass_group_up(forest, tile, link)
+    for node in range(own.end_node - 1, own.root, -1):
+        _pass_group_up(forest, forest.nodes[node], forest.node_links[node])
+
+
+@kernel
+def tidy(forest: Forest, part: int) -> None:
+    own = forest.parts[part]
+    for leaf in range(own.first_leaf, own.end_leaf):
         if forest.leaf_links[leaf].changed:
             tidy_leaf(forest, leaf)
     for node in range(own.end_node - 1, own.root - 1, -1):  # children come after their parent

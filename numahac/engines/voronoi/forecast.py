@@ -1,0 +1,30 @@
+"""Guess from a sample how much a tree would prune. The count of columns does not tell."""
+
+import numpy as np
+
+from numahac.arrays import Longs, spread_rows
+from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.points import Points
+from numahac.metrics.table import Metric
+
+_PROBES, _FEWEST_OTHERS, _MOST_OTHERS = 48, 2048, 32768
+_NEIGHBOR = 4
+
+
+def pairs_per_point(metric: Metric, points: Points, rows: Longs) -> float:
+    """Return about how many pairs Ward's linkage would bound for each point.
+
+    That follows the number of points within twice the distance of a point's fourth neighbour,
+    which is about 4 * 2**dimension. The curve is fitted to real and generated sets.
+    """
+    others = Chunk.of(points, rows[: min(max(_FEWEST_OTHERS, len(rows) // 32), _MOST_OTHERS)])
+    probes = others.piece(0, _PROBES)  # slots are in random order
+    squares = spread_rows(len(others.rows), len(probes.rows))
+    Ruler(metric._replace(rooted=False), probes).measure(others, squares)
+    squares = squares[:, : len(probes.rows)].T.copy()
+    rank = min(_NEIGHBOR, len(others.rows) - 1)
+    near = np.partition(squares, rank, axis=1)[:, rank, None]
+    crowd = float(np.exp(np.log((squares / 4 <= near).sum(axis=1)).mean()))
+    # A crowd that is much of the sample would be larger still among all points.
+    crowd *= (len(rows) / len(others.rows)) ** min(1.0, 2 * crowd / len(others.rows))
+    return min(crowd**1.8, 40 * crowd)
