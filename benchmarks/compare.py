@@ -44,12 +44,14 @@ def load(case: Case, folder: Path | None) -> Doubles:
     return pdist(X) if case.metric == "precomputed" else X
 
 
+def two_regions() -> numahac.Topology:
+    cpus = allowed_cpus() * 2
+    return numahac.Topology.from_cpus(np.array_split(cpus[: max(2, len(cpus) // 2)], 2))
+
+
 def heights(y: Doubles, case: Case, **options: object) -> Doubles:
     if case.two_regions:
-        cpus = allowed_cpus() * 2
-        halves = np.array_split(cpus[: max(2, len(cpus) // 2)], 2)
-        topology = numahac.Topology.from_cpus(halves)
-        options = {"engine": "matrix", "topology": topology, "handshake": case.two_regions}
+        options = {"engine": "matrix", "topology": two_regions(), "handshake": case.two_regions}
     return numahac.linkage(y, case.method, case.metric, memory_limit=case.memory_limit, **options)[
         :, 2
     ]
