@@ -68,8 +68,8 @@ def linkage(
         Order the leaves so that neighbours are as close as the tree allows. Up to 25,000 points.
     metric_params : dict, optional
         The metric's keyword arguments, such as ``{"p": 3}`` for "minkowski".
-    engine : {"auto", "neighbors", "voronoi", "matrix"}
-        "matrix" stores all distances; "neighbors" scans all clusters, and "voronoi" a tree of them.
+    engine : {"auto", "neighbors", "voronoi", "covertree", "matrix"}
+        "matrix" stores all distances; "neighbors" scans all clusters; the others walk trees.
     topology : Topology, optional
         Run on exactly these pinned processes, however small the input.
     workers : int, optional

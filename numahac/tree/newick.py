@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from numahac.arrays import Bytes, Doubles, Longs, signed
+from numahac.arrays import Bytes, Longs
 from numahac.jit import inlined, kernel
 from numahac.tree.checked import check_names, check_tree
-from numahac.tree.decimals import MOST_CHARACTERS, write_byte, write_number
 from numahac.tree.leaves import lay_out
 
-_OPEN, _CLOSE, _COMMA, _COLON, _END, _LINE_BREAK = b"(),:;\n"
+_OPEN, _CLOSE, _COMMA, _LINE_BREAK = b"(),\n"
 
 # A bare underscore stands for a blank, and the others mean something to NEXUS readers.
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]':;,_"{}=]|^$""")
@@ -22,9 +21,14 @@ _CANNOT_BE_BARE = re.compile(r"[\s()\[\]':;,]")
 _ESCAPES_A_QUOTE = re.compile(r"(?<!\\)\\(\\\\)*('|$)")  # in the eyes of Biopython
 
 
-class _Labels(NamedTuple):
-    text: Bytes  # each point's label in UTF-8, between line breaks
+class _Lines(NamedTuple):
+    text: Bytes  # in UTF-8, between line breaks
     breaks: Longs
+
+
+def _lines(text: str) -> _Lines:
+    encoded = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+    return _Lines(encoded, np.flatnonzero(encoded == _LINE_BREAK))
 
 
 def _quoted(name: str) -> str:
@@ -46,49 +50,45 @@ def newick_labels(names: list[str]) -> list[str]:
     return [_quoted(name) if needs_quotes(name) else name for name in names]
 
 
-def _encoded(names: list[str]) -> _Labels:
+def _encoded(names: list[str]) -> _Lines:
     lines = "\n".join(["", *newick_labels(names), ""])
     if "\n'''" in lines:
         name = next(name for name in names if name.startswith("'"))
         message = f"the name {name!r} is valid Newick, but Biopython drops its first apostrophe"
         warnings.warn(message, stacklevel=3)
-    text = np.frombuffer(lines.encode(errors="surrogatepass"), np.uint8)
-    return _Labels(text, np.flatnonzero(text == _LINE_BREAK))
+    return _lines(lines)
 
 
 @inlined
-def _write_ending(text: Bytes, at: int, lengths: Doubles, node: int) -> int:
-    if node == len(lengths) - 1:
-        return write_byte(text, at, _END)
-    return write_number(text, write_byte(text, at, _COLON), lengths[node])
+def _copy_line(lines: _Lines, number: int, text: Bytes, at: int) -> int:
+    for place in range(lines.breaks[number] + 1, lines.breaks[number + 1]):
+        text[at], at = lines.text[place], at + 1
+    return at
 
 
 @kernel
-def _measure(children: Longs, lengths: Doubles, widths: Longs, scratch: Bytes) -> None:
-    """Turn the widths of the labels into those of each node's whole text."""
-    for node in range(len(widths)):
-        row = node - len(children) - 1
-        if row >= 0:
-            widths[node] = widths[children[row, 0]] + widths[children[row, 1]] + len("(,)")
-        widths[node] += _write_ending(scratch, signed(0), lengths, node)
+def _add_inner_widths(children: Longs, widths: Longs) -> None:
+    for row in range(len(children)):
+        inner = widths[children[row, 0]] + widths[children[row, 1]] + len("(,)")
+        widths[len(children) + 1 + row] += inner
 
 
 @kernel
 def _write(
-    children: Longs, lengths: Doubles, labels: _Labels, widths: Longs, starts: Longs, text: Bytes
+    children: Longs, labels: _Lines, endings: _Lines, widths: Longs, starts: Longs, text: Bytes
 ) -> None:
     """Go by rows: a walk in the order of the text would wait for memory at every step."""
     for node in range(len(widths) - 1, -1, -1):
         row, at = node - len(children) - 1, starts[node]
         if row >= 0:
             left, right = children[row, 0], children[row, 1]
-            starts[left] = write_byte(text, at, _OPEN)
-            starts[right] = write_byte(text, starts[left] + widths[left], _COMMA)
-            at = write_byte(text, starts[right] + widths[right], _CLOSE)
+            starts[left], starts[right] = at + 1, at + 2 + widths[left]
+            text[at], text[starts[right] - 1] = _OPEN, _COMMA
+            at = starts[right] + widths[right] + 1
+            text[at - 1] = _CLOSE
         else:
-            for place in range(labels.breaks[node] + 1, labels.breaks[node + 1]):
-                at = write_byte(text, at, labels.text[place])
-        _write_ending(text, at, lengths, node)
+            at = _copy_line(labels, node, text, at)
+        _copy_line(endings, node, text, at)
 
 
 def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
@@ -119,9 +119,11 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     tree = check_tree(Z)
     labels = _encoded(check_names(range(tree.points) if names is None else names, tree.points))
     levels = np.concatenate([np.zeros(tree.points), tree.heights / 2])
-    lengths, widths = levels[lay_out(tree).parents] - levels, np.zeros(len(levels), np.int64)
-    widths[: tree.points] = np.diff(labels.breaks) - 1
-    _measure(tree.children, lengths, widths, np.empty(1 + MOST_CHARACTERS, np.uint8))
+    lengths = (levels[lay_out(tree).parents] - levels)[:-1]
+    endings = _lines("\n:%.15g" * len(lengths) % tuple(lengths.tolist()) + "\n;\n")
+    widths = np.diff(endings.breaks) - 1
+    widths[: tree.points] += np.diff(labels.breaks) - 1
+    _add_inner_widths(tree.children, widths)
     text = np.empty(widths[-1], np.uint8)
-    _write(tree.children, lengths, labels, widths, np.zeros_like(widths), text)
+    _write(tree.children, labels, endings, widths, np.zeros_like(widths), text)
     return str(text.data, errors="surrogatepass")
