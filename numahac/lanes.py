@@ -17,6 +17,7 @@ from numahac import simd
 from numahac.simd import FLOAT64, INT16, INT32, INT64
 
 WIDTH = 16
+ALL = (1 << WIDTH) - 1
 Lanes = Any
 
 _VECTOR = ir.VectorType(FLOAT64, WIDTH)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
+from numahac.arrays import Doubles, Ints, Longs, Records, record, signed, unsigned
 from numahac.engines import space
 from numahac.engines.candidates import (
     MERGES,
@@ -132,18 +132,27 @@ def _distance(state: Pairwise, x: int, y: int) -> float:
     return gap / (first.lightness + second.lightness)
 
 
-@helper
-def _known(lists: Lists, x: int, y: int) -> tuple[float, bool, bool]:
-    """Return x's bound on live y, whether a current entry gives it, and whether it is exact."""
+@inlined
+def _current_entry(lists: Lists, x: int, y: int) -> int:
+    """Return where x's list has a current entry for y, or -1."""
     head = lists.heads[x]
-    bound = head.floor
-    for index in range(head.start, head.start + head.count):
-        entry = lists.entries[index]
-        if entry.slot == y and is_current(lists, entry):
-            return entry.bound, True, is_exact(entry)
-        if find(lists.parents, signed(entry.slot)) == y:
-            bound = min(bound, entry.bound)
-    return bound, False, False
+    for index in range(unsigned(head.start), unsigned(head.start + head.count)):
+        if lists.entries[index].slot == y and is_current(lists, lists.entries[index]):
+            return signed(index)
+    return -1
+
+
+@helper
+def _known(lists: Lists, x: int, y: int) -> tuple[float, bool]:
+    """Return x's bound on live y, and whether it is exact."""
+    head, current = lists.heads[x], _current_entry(lists, x, y)
+    if current >= 0:
+        return lists.entries[current].bound, is_exact(lists.entries[current])
+    for index in range(head.start + head.count - 1, head.start - 1, -1):  # nearest first
+        entry = lists.entries[unsigned(index)]
+        if not is_current(lists, entry) and find(lists.parents, signed(entry.slot)) == y:
+            return min(entry.bound, head.floor), False
+    return head.floor, False
 
 
 @space.settle.of(Pairwise)
@@ -158,12 +167,12 @@ def _settle(state: Pairwise, lists: Lists, x: int, exact_up_to: float) -> None:
         head.count -= 1
         y = find(lists.parents, signed(entry.slot))
         # Under centroid and median, a cluster that changed has been scanned, and covers the pair.
-        if y == x or inverts(state.rule) or (not current and _known(lists, x, y)[1]):
+        if y == x or inverts(state.rule) or (not current and _current_entry(lists, x, y) >= 0):
             continue
         if _pairs(state, x, y) <= state.few_pairs:
             bound, exact = _distance(state, x, y), True
         else:
-            theirs, _, exact = _known(lists, y, x)
+            theirs, exact = _known(lists, y, x)
             if current and not exact and theirs <= bound:
                 head.count += 1  # only a scan can say more
                 return

@@ -53,7 +53,11 @@ class Scanner(Protocol):
 def estimate_bytes(slots: int, shards: int) -> int:
     """Bound the working memory, less the tiles and the working rows."""
     each_shard = 2 * 12 * DEPTH + 400
-    return slots * (200 + each_shard * shards) + list_bytes(slots, DEPTH)
+    return (
+        slots * (200 + each_shard * shards)
+        + min(2_000_000, 3000 * slots) * shards
+        + list_bytes(slots, DEPTH)
+    )
 
 
 class LocalScanner:

@@ -14,7 +14,6 @@ from numahac.jit import inlined, kernel
 from numahac.linkages import GEOMETRIC
 from numahac.simd import doubles_at, lowest_bit, marks_within
 
-_TILE_ROWS = 120
 _BAND = 32  # whole rows that are handled together
 
 # A scan is whole, or one of three steps that give every cluster its row by reading stored distances
@@ -186,7 +185,10 @@ class Shard:
 
     def _tiles(self, points: Longs, lanes: Longs) -> Iterator[tuple[int, Doubles]]:
         """Yield the distances of all `points` to `lanes`, for a few points at a time."""
-        write, step = self._source.against(lanes), _TILE_ROWS * (MOST_LANES // max(len(lanes), 16))
+        write, step = (
+            self._source.against(lanes),
+            self._source.tile_rows * (MOST_LANES // max(len(lanes), 16)),
+        )
         tile = spread_rows(step, len(lanes))
         for start in range(0, len(points), step):
             some = points[start : start + step]

@@ -8,18 +8,21 @@ from numahac.metrics.measure import Chunk, Ruler
 from numahac.metrics.stored import Stored, read_cross, read_upper_halves
 from numahac.metrics.table import Metric
 
+_TILE_ROWS, _WIDE = 120, 256
+
 Tiler = Callable[[Longs, Doubles], None]  # writes a row of distances for each of some points
 
 
 class Source(Protocol):
     pairs: int  # distances that it has computed
+    tile_rows: int  # how many points it likes to take at once
 
     def against(self, lanes: Longs) -> Tiler:
         """Prepare to give the distances of any points to the points `lanes`."""
 
 
 class StoredSource:
-    pairs = 0
+    pairs, tile_rows = 0, _TILE_ROWS
 
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
@@ -36,6 +39,8 @@ class MeasuredSource:
     def __init__(self, metric: Metric, points: Chunk) -> None:
         self._metric, self._points = metric, points
         self.pairs = 0
+        # Wide lanes outgrow the cache, and are fetched again for each tile.
+        self.tile_rows = _TILE_ROWS * (4 if points.points.width > _WIDE else 1)
 
     def against(self, lanes: Longs) -> Tiler:
         ruler = Ruler(self._metric, self._points.take(lanes))

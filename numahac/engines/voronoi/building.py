@@ -12,7 +12,7 @@ from numahac.arrays import Bytes, Doubles, Ints, Longs, signed, unsigned
 from numahac.engines.voronoi.forest import SMALLEST_CELL, Forest
 from numahac.engines.voronoi.tiles import squared_distances, tidy
 from numahac.jit import helper, inlined, kernel
-from numahac.lanes import WIDTH, least
+from numahac.lanes import ALL, WIDTH, least
 from numahac.linkages import lightness
 from numahac.simd import lowest_bit
 
@@ -20,7 +20,6 @@ _MOST_BY_AXES = WIDTH**3
 _SEED_SAMPLE, _SEED_MOVES = 512, 3
 _AXIS_SAMPLE = 24
 DEEPEST = 80  # no cell keeps over three quarters of its parent's clusters
-_ALL = (1 << WIDTH) - 1
 
 
 class _Work(NamedTuple):
@@ -47,7 +46,7 @@ def _move_seeds(centres: Doubles, work: _Work, slots: Ints) -> None:
     counts[:], work.sums[:] = 0, 0.0
     for index in range(0, len(slots), max(1, len(slots) // _SEED_SAMPLE)):
         point = centres[slots[index]]
-        cell = _nearest_seed(work.seeds, point, _ALL)
+        cell = _nearest_seed(work.seeds, point, ALL)
         counts[cell] += 1
         for k in range(len(point)):
             work.sums[cell, k] += point[k]
@@ -65,9 +64,9 @@ def _split_by_seeds(centres: Doubles, work: _Work, start: int, stop: int) -> boo
             work.seeds[k, cell] = centres[slots[(2 * cell + 1) * len(slots) // (2 * WIDTH)], k]
     for _ in range(_SEED_MOVES):
         _move_seeds(centres, work, slots)
-    ends[:], usable = 0, _ALL
+    ends[:], usable = 0, ALL
     for turn in range(2):  # in the second, the clusters of cells that are too small move
-        for index in range(len(slots) if not turn or usable != _ALL else 0):
+        for index in range(len(slots) if not turn or usable != ALL else 0):
             if not turn or not usable >> cells[index] & 1:
                 cells[index] = _nearest_seed(work.seeds, centres[np.uint32(slots[index])], usable)
                 ends[cells[index]] += 1

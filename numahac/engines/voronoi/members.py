@@ -9,11 +9,10 @@ from numahac.arrays import Doubles, Ints, Longs, aligned_empty, signed, unsigned
 from numahac.engines.voronoi.forest import Members
 from numahac.engines.voronoi.tiles import squared_distances
 from numahac.jit import helper, inlined, kernel
-from numahac.lanes import WIDTH, load, multiply_add
+from numahac.lanes import ALL, WIDTH, load, multiply_add
 
 _PANELS = 32
 _DEEPEST = 64  # a walk that takes the smaller branch first
-_ALL = (1 << WIDTH) - 1
 
 
 class Desk(NamedTuple):
@@ -158,7 +157,7 @@ def add_means(members: Members, desk: Desk, own: int, others: Longs, means: Doub
                     distances = lanes.root(squared_distances(panel, 1, len(at), at, 1))
                     row = multiply_add(distances, load(panel, 0), row)
                 sums = multiply_add(row, share, sums)
-            means[index] += lanes.total(sums, _ALL)
+            means[index] += lanes.total(sums, ALL)
             desk.evaluations[0] += count * count_points(members, others[index])
 
 
