@@ -7,7 +7,7 @@ from numahac.runtime.machine import can_run_processes, this_machine, usable_memo
 from numahac.runtime.topology import Topology, check_usable
 from numahac.sizes import parse_size
 
-ENGINES = ("auto", "neighbors", "voronoi", "matrix")
+ENGINES = ("auto", "neighbors", "voronoi", "covertree", "matrix")
 PARTITIONS = ("auto", "voronoi", "kd", "grid", "block")
 HANDSHAKES = ("unidirectional", "bidirectional")
 PLACEMENTS = ("local", "central")

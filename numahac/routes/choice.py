@@ -4,6 +4,7 @@ from numahac.engines.pairwise import small
 from numahac.inputs import Job
 from numahac.linkages import SINGLE
 from numahac.routes.centres import ByCentres
+from numahac.routes.covertree import by_cover_tree
 from numahac.routes.pairs import ByPairs, pair_seconds
 from numahac.routes.route import Route, Spread
 
@@ -20,6 +21,8 @@ def route_for(job: Job, engine: str) -> Route:
         raise ValueError(f'engine="{engine}" needs points, but y holds distances')
     if engine == "neighbors" and job.has_centres:
         return ByCentres(job)
+    if engine == "covertree":
+        return by_cover_tree(job)
     return ByPairs(job, stores=engine == "matrix")
 
 
