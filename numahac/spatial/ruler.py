@@ -101,29 +101,99 @@ def first_points(
     return ruler, points
 
 
-class Ruler:
-    """A true metric for points of one kind. It holds none of them."""
+class Gauge:
+    """Measures sets of points that are already in the form that `metric` reads."""
 
-    def __init__(self, named: Metric, first: Any) -> None:
-        self.name, self.function = named.name, named.function
-        self.columns = None if isinstance(first, list) else first.shape[1]
-        self.is_angular, self.is_euclidean = named.form != AS_GIVEN, named.fold == SUM_OF_SQUARES
-        self.is_minkowski = not self.function and admission.is_minkowski(
-            self.name, named.parameters
-        )
-        self.metric = self._unpacked = named._replace(rooted=self.is_euclidean)
-        self._needs_bits = not self.function and admission.needs_bits(self.name, first)
-        self._is_compiled = is_jitted(self.function) and self.columns and not named.parameters
-        self._shift = 0  # values are multiplied by 2**shift
-        if self.is_minkowski and first.size and first.dtype.kind == "f" and first.itemsize > 4:
-            bits = math.frexp(max(first.max(), -first.min()))[1]
-            self._shift = -min(max(bits, -1000), 1000) if abs(bits) > _ORDINARY_BITS else 0
-        self._unit = math.ldexp(1.0, -MAGNITUDE if self.is_angular else -self._shift)
+    def __init__(self, metric: Metric, columns: int | None) -> None:
+        self.metric, self.columns = metric, columns
+        self.name, self.function = metric.name, metric.function
+        self.evaluations = 0
+        self._is_compiled = is_jitted(self.function) and columns and not metric.parameters
+        self._unit = 1.0
 
     @property
     def batch(self) -> int:
         """How many distances a search should ask for at once."""
         return 1 if self.metric.fold or self.function else _TARGETS_A_CALL
+
+    def distances(self, askers: PointSet, asker: int, targets: PointSet, wanted: Longs) -> Doubles:
+        request = new_request(wanted)
+        with self.source(askers, targets, request) as source:
+            ask_all(source, int(asker), request)
+        return request.found
+
+    @contextlib.contextmanager
+    def source(self, askers: PointSet, targets: PointSet, request: Request) -> Iterator[Any]:
+        """Lend a source to kernels, and afterwards raise whatever stopped them."""
+        faults: list[BaseException] = []
+        metric = self.metric
+
+        def answer(asker: int, count: int) -> None:
+            self._answer(askers.values[asker], targets.values, request, count)
+
+        source: Any
+        if metric.fold:
+            sides: list[Any] = [
+                measuring_probe(metric, side.points, side.numbers) for side in (askers, targets)
+            ]
+            source = _Probed(sides[0], sides[1]._replace(scratch=sides[0].scratch), self._unit)
+        elif self.function and self._is_compiled:
+            source, _kept = compiled_callback(self.function, askers.values, targets.values)
+        else:
+            source, _kept = python_callback(answer, faults)
+        tally = request.tally[0]
+        tally["evaluations"] = 0
+        try:
+            yield source
+        finally:
+            spent = int(tally["evaluations"])  # apart, so that threads lose no count
+            self.evaluations += spent
+        if faults:
+            raise faults.pop()
+        _, asker, refused = tally.item()
+        if refused >= 0:
+            if self._is_compiled:
+                answer(asker, refused + 1)  # an exception in compiled code is raised this time
+            first, second = askers.labels[asker], targets.labels[request.wanted[refused]]
+            raise ValueError(
+                f"the {self.name} distance between points {first} and {second} "
+                f"is {request.found[refused]}; it must be from 0 to {LARGEST:.0e}"
+            )
+
+    def _answer(self, own: Any, others: Any, request: Request, count: int) -> None:
+        if self.function is None:
+            step = 1 + _CELLS_A_CALL // len(own)
+            for start in range(0, count, step):
+                piece = slice(start, min(count, start + step))
+                rows = others[request.wanted[piece]].astype(np.float64, copy=False)
+                found = measure_untuned(self.metric, own[None].astype(np.float64), rows)
+                request.found[piece] = found[0] * self._unit
+            return
+        parameters = self.metric.parameters or {}
+        for at, target in enumerate(request.wanted[:count].tolist()):
+            pair = own, others[target]
+            if self.columns:  # copies, which the function may change
+                pair = own.astype(np.float64), pair[1].astype(np.float64)
+            request.found[at] = float(self.function(*pair, **parameters))
+
+
+class Ruler(Gauge):
+    """A true metric for points of one kind. It holds none of them."""
+
+    def __init__(self, named: Metric, first: Any) -> None:
+        self.is_angular, self.is_euclidean = named.form != AS_GIVEN, named.fold == SUM_OF_SQUARES
+        columns = None if isinstance(first, list) else first.shape[1]
+        super().__init__(named._replace(rooted=self.is_euclidean), columns)
+        self.is_minkowski = not self.function and admission.is_minkowski(
+            self.name, named.parameters
+        )
+        self._unpacked = self.metric
+        self._needs_bits = not self.function and admission.needs_bits(self.name, first)
+        self._shift = 0  # values are multiplied by 2**shift
+        if self.is_minkowski and first.size and first.dtype.kind == "f" and first.itemsize > 4:
+            bits = math.frexp(max(first.max(), -first.min()))[1]
+            self._shift = -min(max(bits, -1000), 1000) if abs(bits) > _ORDINARY_BITS else 0
+        self._unit = math.ldexp(1.0, -MAGNITUDE if self.is_angular else -self._shift)
 
     def reported(self, distances: Doubles) -> Doubles:
         """Convert the ruler's distances to the metric's."""
@@ -177,57 +247,3 @@ class Ruler:
             _read_rows(source.points, chosen, values[place])
         else:
             values[place] = [source.values[each] for each in chosen]
-
-    def distances(self, askers: PointSet, asker: int, targets: PointSet, wanted: Longs) -> Doubles:
-        request = new_request(wanted)
-        with self.source(askers, targets, request) as source:
-            ask_all(source, int(asker), request)
-        return request.found
-
-    @contextlib.contextmanager
-    def source(self, askers: PointSet, targets: PointSet, request: Request) -> Iterator[Any]:
-        """Lend a source to kernels, and afterwards raise whatever stopped them."""
-        faults: list[BaseException] = []
-        metric = self.metric
-
-        def answer(asker: int, count: int) -> None:
-            self._answer(askers.values[asker], targets.values, request, count)
-
-        source: Any
-        if metric.fold:
-            sides: list[Any] = [
-                measuring_probe(metric, side.points, side.numbers) for side in (askers, targets)
-            ]
-            source = _Probed(sides[0], sides[1]._replace(scratch=sides[0].scratch), self._unit)
-        elif self.function and self._is_compiled:
-            source, _kept = compiled_callback(self.function, askers.values, targets.values)
-        else:
-            source, _kept = python_callback(answer, faults)
-        yield source
-        if faults:
-            raise faults.pop()
-        _, asker, refused = request.tally[0].item()
-        if refused >= 0:
-            if self._is_compiled:
-                answer(asker, refused + 1)  # an exception in compiled code is raised this time
-            first, second = askers.labels[asker], targets.labels[request.wanted[refused]]
-            raise ValueError(
-                f"the {self.name} distance between points {first} and {second} "
-                f"is {request.found[refused]}; it must be from 0 to {LARGEST:.0e}"
-            )
-
-    def _answer(self, own: Any, others: Any, request: Request, count: int) -> None:
-        if self.function is None:
-            step = 1 + _CELLS_A_CALL // len(own)
-            for start in range(0, count, step):
-                piece = slice(start, min(count, start + step))
-                rows = others[request.wanted[piece]].astype(np.float64, copy=False)
-                found = measure_untuned(self.metric, own[None].astype(np.float64), rows)
-                request.found[piece] = found[0] * self._unit
-            return
-        parameters = self.metric.parameters or {}
-        for at, target in enumerate(request.wanted[:count].tolist()):
-            pair = own, others[target]
-            if self.columns:  # copies, which the function may change
-                pair = own.astype(np.float64), pair[1].astype(np.float64)
-            request.found[at] = float(self.function(*pair, **parameters))

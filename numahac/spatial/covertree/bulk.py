@@ -5,6 +5,8 @@ cover of the node and of its new children, the farthest becomes another child, a
 that are nearest to it. Each child's points, and those left to the node, are then a group.
 """
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +34,7 @@ _GROUP = record(node=np.int32, start=np.int32, end=np.int32)
 class Site(NamedTuple):
     """The state of a build."""
 
+    points: Longs
     members: Records  # each group is a run of these
     spare: Records
     cells: Records  # of the group in hand; the first is its node's own
@@ -40,11 +43,12 @@ class Site(NamedTuple):
     request: Request
 
 
-def new_site(count: int) -> Site:
+def _new_site(points: Longs) -> Site:
+    count = len(points)
     members, spare = np.empty(count, _MEMBER), np.empty(count, _MEMBER)
     request = new_request(np.empty(count, np.int64))
     cells, groups = np.empty(count, _CELL), np.empty(count, _GROUP)
-    return Site(members, spare, cells, groups, np.empty(count, np.int64), request)
+    return Site(points, members, spare, cells, groups, np.empty(count, np.int64), request)
 
 
 @helper
@@ -140,23 +144,33 @@ def _split_group(tree: Tree, source: Any, site: Site, size: int) -> int:
 
 
 @kernel
-def build(tree: Tree, source: Any, site: Site, size: int) -> int:
+def _build(tree: Tree, source: Any, site: Site, size: int) -> int:
     """Go on from a stack of `size` groups, until the call has grown long. Return the new size.
 
     An empty tree starts with its first point as the root, and a group of all the others.
     """
     if tree.nodes[ROOT].child == NONE:
-        attach(tree, 0, ROOT, TOP_LEVEL, 0.0)
-        request, count = site.request, len(site.members) - 1
+        root, request, count = site.points[0], site.request, len(site.members) - 1
+        attach(tree, root, ROOT, TOP_LEVEL, 0.0)
         for at in range(count):
-            request.wanted[at] = at + 1
-        if not count or not ask(source, signed(0), True, request, count):
+            request.wanted[at] = site.points[at + 1]
+        if not count or not ask(source, root, True, request, count):
             return 0
         for at in range(count):
             member = site.members[at]
             member.to_node = member.to_centre = request.found[at]
-            member.point, member.cell = at + 1, 0
-        site.groups[0].node, site.groups[0].start, site.groups[0].end = 0, 0, count
+            member.point, member.cell = site.points[at + 1], 0
+        site.groups[0].node, site.groups[0].start, site.groups[0].end = root, 0, count
     while size > 0 and not is_long(site.request):
         size = _split_group(tree, source, site, size)
     return size
+
+
+def build(
+    tree: Tree, points: Longs, lend: Callable[[Request], AbstractContextManager[Any]]
+) -> None:
+    """Fill an empty tree with one or more nodes. `lend` gives the source for a request."""
+    site, groups = _new_site(points), 1
+    while groups:
+        with lend(site.request) as source:
+            groups = _build(tree, source, site, groups)

@@ -29,7 +29,7 @@ from numahac.spatial.covertree.nodes import (
     unlink,
     widen,
 )
-from numahac.spatial.covertree.search import Walk, meet, search, wants
+from numahac.spatial.covertree.search import Walk, meet, never_relents, search, still_wants, wants
 from numahac.spatial.sources import ROUNDING, is_long
 
 _UNPLACED_LEVEL = -(2**20)  # below that of any distance
@@ -50,6 +50,9 @@ class Parentage(NamedTuple):
 def new_parentage(tree: Tree) -> Parentage:
     count = len(tree.nodes)
     return Parentage(np.empty(1, ENTRY), np.empty(count), np.empty(count, ENTRY))
+
+
+still_wants.of(Parentage)(never_relents)
 
 
 @meet.of(Parentage)

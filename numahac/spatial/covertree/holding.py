@@ -3,14 +3,14 @@
 A point's node is its row in the store. Nodes are renumbered now and then; labels never change.
 """
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from numahac.arrays import Longs, Records
-from numahac.spatial.covertree.bulk import build, new_site
+from numahac.spatial.covertree.bulk import build
 from numahac.spatial.covertree.changes import (
     abandon,
     add_orphans,
@@ -43,7 +43,7 @@ class Holding:
         self.ruler, self.store = ruler, points  # borrowed, until the first move
         self.used = self.present = self.next_label = len(points.numbers)
         self.tree, self.by_label = new_tree(self.used, base, strict), points.numbers
-        self.evaluations = self.changes = 0
+        self.changes = 0
         self._enqueue(points.numbers)
         self._rebuild()
 
@@ -108,16 +108,8 @@ class Holding:
         best["node"] = self.store.labels[best["node"]]
         return best
 
-    @contextlib.contextmanager
-    def _source(self, askers: PointSet, request: Request) -> Iterator[Any]:
-        tally = request.tally[0]
-        tally["evaluations"] = 0
-        try:
-            with self.ruler.source(askers, self.store, request) as source:
-                yield source
-        finally:
-            spent = int(tally["evaluations"])
-            self.evaluations += spent
+    def _source(self, askers: PointSet, request: Request) -> AbstractContextManager[Any]:
+        return self.ruler.source(askers, self.store, request)
 
     def _enqueue(self, nodes: Longs) -> None:
         # Points that arrive sorted would make a deep tree.
@@ -154,10 +146,7 @@ class Holding:
 
     def _built(self) -> Tree:
         tree = new_tree(len(self.store.numbers), self.tree.base, False)
-        site, groups = new_site(self.present), 1
-        while groups:
-            with self._source(self.store, site.request) as source:
-                groups = build(tree, source, site, groups)
+        build(tree, np.arange(self.present), lambda request: self._source(self.store, request))
         return tree
 
     def _move(self, room: int) -> None:

@@ -60,7 +60,7 @@ class CoverTree:
     @property
     def evaluations(self) -> int:
         """The number of distances measured so far, for any purpose."""
-        return self._held.evaluations
+        return self._held.ruler.evaluations
 
     def insert(self, points: Any) -> Longs:
         """Add points, or none of them if the metric fails.

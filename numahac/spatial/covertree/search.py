@@ -21,6 +21,8 @@ _TIE = 1 - 1e-11
 meet = ByClass()
 # (goal, tree, child, distance to its parent, lower bound): could it, or one below it, be of use?
 wants = ByClass()
+# (goal, tree, node, lower bound): the same, asked again just before it is measured. Bounds ascend.
+still_wants = ByClass()
 
 
 class Walk(NamedTuple):
@@ -45,7 +47,8 @@ def search(tree: Tree, source: Any, asker: int, walk: Walk, goal: Any, top: int)
         count = signed(0)
         while size and waiting[0].key < limit and count < len(request.wanted):
             request.wanted[count], walk.bounds[count] = waiting[0].node, waiting[0].key
-            size, count = drop_least(waiting, size), count + 1
+            size = drop_least(waiting, size)
+            count += still_wants(goal, tree, request.wanted[count], walk.bounds[count])
         if not ask(source, asker, is_new, request, count):
             return False
         is_new = False
@@ -84,6 +87,12 @@ def _keep_nearest(goal: Nearest, tree: Tree, node: int, distance: float) -> floa
 @wants.of(Nearest)
 @inlined
 def _wants_any(goal: Nearest, tree: Tree, child: int, distance: float, bound: float) -> bool:
+    return True
+
+
+@still_wants.of(Nearest)
+@inlined
+def never_relents(goal: Any, tree: Tree, node: int, bound: float) -> bool:
     return True
 
 

@@ -1,0 +1,1 @@
+"""The `covertree` engine: candidate lists, refilled by searches of one tree for each region."""
