@@ -1,17 +1,19 @@
 """A cover tree for each region, in a block of its master's, which all its workers search at once.
 
 Every batch goes to every member. A region's master brings the tree up to date and tells its workers
-so; then each takes its turn of the queries. So no lock is needed.
+so; then each claims queries until none is left. The count of claims is their only shared write.
 """
 
 import functools
 import os
 import sys
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from numahac.arrays import Bytes, Doubles, Ints, Longs
 from numahac.engines.centres.clusters import new_centres
@@ -19,6 +21,7 @@ from numahac.engines.covertree.engine import CentreEngine, LocalScanner, PointEn
 from numahac.engines.covertree.ranking import combine, no_answer
 from numahac.engines.covertree.shards import Batch, Holdings, new_shard
 from numahac.engines.space import Request
+from numahac.jit import kernel
 from numahac.linkages import COMPLETE, SINGLE, WARD
 from numahac.metrics.points import prepare
 from numahac.metrics.table import METRICS, Metric
@@ -27,7 +30,9 @@ from numahac.runtime.member import Member
 from numahac.runtime.port import room
 from numahac.runtime.team import Team
 from numahac.runtime.wiring import CALLER
+from numahac.simd import INT64, array_parts
 
+_SHARES_EACH = 8  # of a batch, for each worker: the cost of a query varies widely
 _EUCLIDEAN = METRICS["euclidean"]
 _MERGE = Request(np.empty(0, np.int32), np.array([[0, 1]]), np.empty((0, 2), np.int32))
 
@@ -38,7 +43,29 @@ class _Brief(NamedTuple):
     in_memfd: bool
 
 
-def _load_combine() -> None:
+@intrinsic
+def _increment(typing: Any, words: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, _ = array_parts(context, builder, signature.args[0], args[0])
+        return builder.atomic_rmw("add", first, INT64(1), "monotonic")
+
+    return types.int64(words), emit
+
+
+@kernel
+def _claim(claims: Longs) -> int:
+    """Return a number that no other process gets."""
+    return _increment(claims)
+
+
+def _shares(claims: Longs, queries: int, workers: int) -> Iterator[slice]:
+    size = queries // (_SHARES_EACH * workers) + 1 if workers > 1 else queries + 1
+    while (start := size * _claim(claims)) < queries:
+        yield slice(start, start + size)
+
+
+def _load_common() -> None:
+    _claim(np.zeros(1, np.int64))
     queries = queries_for(np.zeros(1, np.int32), 1)
     combine(queries, [no_answer(queries), no_answer(queries)])
 
@@ -50,7 +77,7 @@ def load_centre_kernels() -> None:
     CentreEngine(scanner := LocalScanner(2), centres, _EUCLIDEAN)
     moved, places = np.zeros(1, np.int32), np.zeros((1, scanner.holdings.grove.places.shape[1]))
     scanner.scan(Batch(queries_for(moved[:0], 1), moved=moved, moved_places=places))
-    _load_combine()
+    _load_common()
 
 
 def _exercise(metric: Metric) -> None:
@@ -59,7 +86,7 @@ def _exercise(metric: Metric) -> None:
         engine = PointEngine(LocalScanner(2), rule, metric, points, np.arange(2), np.ones(2))
         engine.refill_apart(np.zeros(1, np.int32), np.arange(2, dtype=np.int32))
     engine.refill(_MERGE)
-    _load_combine()
+    _load_common()
 
 
 @functools.cache
@@ -86,7 +113,7 @@ class TeamScanner:
 
     def _ship(self, holdings: Holdings, master: int) -> None:
         port, outlets = self._team.port, [self._team.ends.to[master]]
-        manifest, pieces = cargo.pack(holdings)
+        manifest, pieces = cargo.pack((holdings, np.zeros(1, np.int64)))
         port.send(manifest, outlets)
         for piece in pieces:
             port.send(piece, outlets)
@@ -109,25 +136,26 @@ def _serve(member: Member, brief: _Brief) -> None:
     sys.path += [entry for entry in brief.import_path if entry not in sys.path]
     if not member.is_master:
         manifest, path = member.port.receive(member.ends.broadcast_of[member.master])
-        _answer_all(member, manifest.unpack(blocks.map_path(path)), brief)
+        _answer_all(member, brief, *manifest.unpack(blocks.map_path(path)))
         return
     manifest = member.port.receive(member.ends.of[CALLER])
     name = member.wiring.name(member.rank) + "-tree"
     block = blocks.SparseBlock(name, manifest.size, brief.in_memfd)
-    holdings = manifest.unpack(_receive(member, block))
+    holdings, claims = manifest.unpack(_receive(member, block))
     member.port.send((manifest, block.path), member.ends.broadcast)
-    _answer_all(member, holdings, brief)
+    _answer_all(member, brief, holdings, claims)
     block.close()
 
 
-def _answer_all(member: Member, holdings: Holdings, brief: _Brief) -> None:
+def _answer_all(member: Member, brief: _Brief, holdings: Holdings, claims: Longs) -> None:
     shard, port = new_shard(holdings, cloudpickle.loads(brief.metric)), member.port
     while (batch := member.next_order()) is not None:
         if member.is_master:
             shard.update(batch)
+            claims[0] = 0
             port.send(None, member.ends.broadcast)
         else:
             port.receive(member.ends.broadcast_of[member.master])
-        answer = shard.answer(batch, member.rank - member.master, 1 + len(member.workers))
+        answer = shard.answer(batch, _shares(claims, len(batch.queries), 1 + len(member.workers)))
         member.report(answer, functools.partial(combine, batch.queries))
     member.finish(shard.pairs)

@@ -30,7 +30,7 @@ _LARGEST_TO_PARTITION = 2.0**900
 
 # Bytes for each slot.
 _BUILD_BYTES = 512  # a build's state, and the copies of nodes that renumbering makes
-_SPACE_BYTES = 200  # the merge loop's clusters and log, or Borůvka's forest
+_SPACE_BYTES = 208  # the merge loop's clusters and log, or Borůvka's forest
 _SEARCH_BYTES = 64 + farthest.DESCENT_BYTES  # one worker's heaps, and a batch of merges
 _PARTITION_BYTES = 400
 _COPIES_OF_A_BATCH = 8  # of queries and of moves: as arrays, pickled twice over, and in the ring

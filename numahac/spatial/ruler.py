@@ -34,6 +34,7 @@ from numahac.spatial.sources import (
     measure_from,
     new_request,
     python_callback,
+    take_evaluations,
 )
 
 _VERBATIM = Metric("verbatim")  # having no tile, it has rows read as they are
@@ -141,16 +142,14 @@ class Gauge:
             source, _kept = compiled_callback(self.function, askers.values, targets.values)
         else:
             source, _kept = python_callback(answer, faults)
-        tally = request.tally[0]
-        tally["evaluations"] = 0
         try:
             yield source
         finally:
-            spent = int(tally["evaluations"])  # apart, so that threads lose no count
+            spent = take_evaluations(request)  # apart, so that threads lose no count
             self.evaluations += spent
         if faults:
             raise faults.pop()
-        _, asker, refused = tally.item()
+        _, asker, refused = request.tally[0].item()
         if refused >= 0:
             if self._is_compiled:
                 answer(asker, refused + 1)  # an exception in compiled code is raised this time

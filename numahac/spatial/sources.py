@@ -45,6 +45,13 @@ def new_request(wanted: Longs) -> Request:
     return Request(wanted, np.empty(len(wanted)), np.array([(0, -1, -1)], _TALLY))
 
 
+def take_evaluations(request: Request) -> int:
+    """Return the distances measured since the last call."""
+    counts = request.tally["evaluations"]
+    spent, counts[0] = counts.item(), 0
+    return spent
+
+
 @inlined
 def ask(source: Any, asker: int, is_new: bool, request: Request, count: int) -> bool:
     """Measure the first `count` wanted targets. After a false result the caller must stop."""

@@ -174,7 +174,7 @@ def test_objects_on_a_team(layout):
     strings = reads(np.random.default_rng(10), 50)
     shared = run(strings, "complete", edit_distance, topology=layout(2, 1), partition="voronoi")
     assert shared.Z.tobytes() == run(strings, "complete", edit_distance).Z.tobytes()
-    assert all(worker.pairs for worker in shared.stats.workers)
+    assert {worker.region for worker in shared.stats.workers if worker.pairs} == {0, 1}
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "centroid", "ward"])

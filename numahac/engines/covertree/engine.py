@@ -1,6 +1,7 @@
 """The merge loop's side: turn its requests into batches, and the answers into candidate lists."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -38,7 +39,6 @@ CAPACITY = 12  # of a list, which has room to inherit more than a scan finds
 BATCH_BYTES = 1 << 22
 
 _DEPTHS = {SINGLE: 3, COMPLETE: 4}
-_CENTRE_DEPTH = 6
 _MOST_QUERIES = 8192
 _PACE = Pace(most_queries=256, most_held=256)
 
@@ -101,7 +101,7 @@ def _pick_needy(lists: Lists, asked: Ints, needy: Ints) -> int:
     return count
 
 
-class _Engine:
+class _Engine(ABC):
     space: Any
     pace = _PACE
 
@@ -121,8 +121,9 @@ class _Engine:
         queries = queries_for(slots, self._depth)
         _absorb(self.lists, queries, self._ask(Batch(queries, merged=merged)))
 
+    @abstractmethod
     def _ask(self, batch: Batch) -> Doubles:
-        raise NotImplementedError
+        """Complete a batch, and return its answer in the units of the lists."""
 
     def refill(self, request: Request) -> Ints:
         asked = request.queries
@@ -180,27 +181,32 @@ class PointEngine(_Engine):
 class CentreEngine(_Engine):
     """The linkages of centres under which no merge brings a cluster closer."""
 
-    def __init__(
-        self, scanner: Scanner, centres: Centres, metric: Metric, depth: int = _CENTRE_DEPTH
-    ) -> None:
+    _depth = 6
+
+    def __init__(self, scanner: Scanner, centres: Centres, metric: Metric) -> None:
         self.space = self._centres = centres
+        self._remoteness = self._first_remoteness()
         self._spare = np.empty(place_width(centres.offsets.shape[1]))
         scanner.plant(metric, self._holdings_of)
         step = min(_MOST_QUERIES, BATCH_BYTES // self._spare.nbytes + 1)
-        super().__init__(scanner, len(centres.clusters), depth, step)
+        super().__init__(scanner, len(centres.clusters), self._depth, step)
 
     @property
     def evaluations(self) -> int:
         return int(self._centres.tally[EVALUATIONS])
 
+    def _first_remoteness(self) -> Doubles:
+        """Here each list must hold for all other clusters."""
+        return np.zeros(len(self._centres.clusters))
+
     def _holdings_of(self, own: Longs) -> Holdings:
         places = np.zeros((len(own) + allowed_changes(len(own)), len(self._spare)))
-        locate(self._centres, queries_for(own, 0), places, self._spare)
+        locate(self._centres, self._remoteness, queries_for(own, 0), places, self._spare)
         return Holdings(new_grove(len(self._centres.clusters), own, np.arange(len(own)), places))
 
     def _places(self, queries: Ints) -> Doubles:
         places = np.empty((len(queries), len(self._spare)))
-        locate(self._centres, queries, places, self._spare)
+        locate(self._centres, self._remoteness, queries, places, self._spare)
         return places
 
     def _ask(self, batch: Batch) -> Doubles:
@@ -221,12 +227,19 @@ class ForecastingEngine(CentreEngine):
     """Centroid and median."""
 
     pace = Pace(most_queries=forecasts.WINDOW, most_held=forecasts.WINDOW)
+    _depth = forecasts.DEPTH
 
     def __init__(self, scanner: Scanner, centres: Centres, metric: Metric) -> None:
-        super().__init__(scanner, centres, metric, forecasts.DEPTH)
+        super().__init__(scanner, centres, metric)
         self.space = forecasts.new_forecasting(centres)
 
+    def _first_remoteness(self) -> Doubles:
+        remoteness = np.empty(len(self._centres.clusters))
+        forecasts.measure_remoteness(self._centres, remoteness)
+        return remoteness
+
     def refill(self, request: Request) -> Ints:
+        self._remoteness[request.merged[:, 0]] = 0
         needy = self._needy(request.queries)
         queries = np.empty((len(needy) + len(self.space.ahead), 4), np.int32)
         queries = queries[: forecasts.plan_batch(self.space, self.lists, needy, queries)]

@@ -16,7 +16,6 @@ from numahac.engines.covertree.ranking import (
     Ranking,
     admit,
     last_distance,
-    leaves_it_open,
     may_enter,
     ranking_for,
     reach,
@@ -25,7 +24,7 @@ from numahac.engines.covertree.ranking import (
 from numahac.jit import helper, inlined, kernel
 from numahac.spatial.covertree.heap import ENTRY, drop_least, push
 from numahac.spatial.covertree.nodes import NONE, ROOT, Tree
-from numahac.spatial.covertree.search import Walk, meet, search, still_wants, wants
+from numahac.spatial.covertree.search import Walk, meet, search, still_wants, wants, wants_any
 from numahac.spatial.sources import ROUNDING, Request, ask, is_long, new_request
 
 # A ball's centre is also that of its `kept` part. A single point has no parts.
@@ -149,7 +148,7 @@ def _note(goal: _Complete, tree: Tree, node: int, distance: float) -> float:
     return reach(goal.ranking) if descent.request.tally[0].refused < 0 else 0.0
 
 
-wants.of(_Complete)(leaves_it_open)
+wants.of(_Complete)(wants_any)
 
 
 @still_wants.of(_Complete)

@@ -8,6 +8,9 @@ scan, it has two ways to one:
 - *Drift*: a large cluster hardly moves, so its own list still holds, less the distance moved.
 
 Either way it is then compared with the few clusters that have changed since.
+
+The pair of two points is the business of the one nearer to the middle of the data. So an outlier,
+whose search would pass through most of the tree, looks only at those that are more remote still.
 """
 
 import math
@@ -31,11 +34,12 @@ from numahac.engines.candidates import (
     record_merge,
     stamp,
 )
-from numahac.engines.centres.clusters import Centres, distance, fuse
+from numahac.engines.centres.clusters import EVALUATIONS, Centres, distance, fuse
 from numahac.engines.covertree.places import OWN, PARTNER
 from numahac.engines.covertree.ranking import DISTANCE, SLOT, START, STOP
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import shares
+from numahac.metrics.points import read_row, squared_norm
 
 DEPTH = 2
 WINDOW = 16  # clusters that the merge loop looks ahead
@@ -71,6 +75,17 @@ def new_forecasting(centres: Centres) -> Forecasting:
     notes, forecasts = np.zeros(slots, NOTE), np.empty((slots, DEPTH, 2))
     ahead, tally = np.empty(2 * WINDOW, np.int32), np.zeros(2, np.int64)
     return Forecasting(centres.rule, centres.clusters, centres, notes, forecasts, ahead, tally)
+
+
+@kernel
+def measure_remoteness(centres: Centres, remoteness: Doubles) -> None:
+    gap, middle = centres.scratch[0], centres.scratch[2]
+    for slot in range(len(remoteness)):
+        read_row(centres.points, signed(centres.clusters[slot].anchor), gap)
+        for k in range(len(gap)):
+            gap[k] -= middle[k]
+        remoteness[slot] = squared_norm(gap)
+    centres.tally[EVALUATIONS] += len(remoteness)
 
 
 @inlined
@@ -140,7 +155,7 @@ def _unite(
     if _has_forecast(state, lists, kept, gone):
         since = signed(notes[min(kept, gone)].made)
         _take_forecast(lists, kept, state.forecasts[min(kept, gone)], since)
-    elif _is_recent(lists, since) and _drifted(head.floor, drift) > height:
+    elif lists.changed[kept] and _is_recent(lists, since) and _drifted(head.floor, drift) > height:
         head.floor = _drifted(head.floor, drift)
         for entry in lists.entries[head.start : head.start + head.count]:
             entry.bound, entry.stamp = _drifted(entry.bound, drift), entry.stamp & ~1

@@ -27,6 +27,7 @@ MIXED = -1
 
 MARK = record(
     lightest=np.float64,  # the largest lightness at this node or below it
+    remotest=np.float64,  # and the largest remoteness
     slot=np.int32,  # `NONE` at a pivot
     group=np.int32,  # of this node and all below it, or `MIXED`
 )
@@ -91,6 +92,7 @@ def pass_marks_up(grove: Grove, order: Longs) -> None:
     for at in range(len(order) - 1, 0, -1):
         own, above = grove.marks[order[at]], grove.marks[grove.tree.nodes[order[at]].parent]
         above.lightest = max(above.lightest, own.lightest)
+        above.remotest = max(above.remotest, own.remotest)
         above.group = above.group if above.group == own.group else MIXED
 
 

@@ -17,7 +17,8 @@ from numahac.simd import prefetch
 from numahac.spatial.covertree.nodes import NONE, attach, unlink, widen
 from numahac.spatial.sources import Request, ask, measure_from
 
-LIGHTNESS, SPREAD, _HAS_REST, HEADER = range(4)
+# A search passes over the clusters whose `REMOTENESS` is less than the asker's.
+LIGHTNESS, SPREAD, REMOTENESS, _HAS_REST, HEADER = range(5)
 OWN, PARTNER = range(2)  # the first columns of a query
 
 
@@ -96,7 +97,9 @@ def _locate(centres: Centres, slot: int, place: Doubles) -> None:
 
 
 @kernel
-def locate(centres: Centres, pairs: Ints, places: Doubles, spare: Doubles) -> None:
+def locate(
+    centres: Centres, remoteness: Doubles, pairs: Ints, places: Doubles, spare: Doubles
+) -> None:
     """Write the place of each `OWN` cluster or, if its `PARTNER` differs, of their union.
 
     A union keeps the first one's header, which is right under centroid and median.
@@ -105,6 +108,7 @@ def locate(centres: Centres, pairs: Ints, places: Doubles, spare: Doubles) -> No
     for at in range(len(pairs)):
         x, y, place = signed(pairs[at, OWN]), signed(pairs[at, PARTNER]), places[at]
         _locate(centres, x, place)
+        place[REMOTENESS] = remoteness[x] if x == y else 0.0
         if x != y:
             _locate(centres, y, spare)
             _, share = shares(centres.rule, centres.clusters[x].size, centres.clusters[y].size)
@@ -144,7 +148,8 @@ def move(grove: Grove, slots: Ints, places: Doubles, request: Request) -> None:
             marks[node].slot, marks[node].group, grove.nodes_of[slots[at]] = slots[at], MIXED, node
         elif tally[CHANGES_LEFT] >= 0:
             unlink(grove.tree, node)
-        marks[node].lightest = places[at, LIGHTNESS]  # it only falls, so ancestors' marks hold
+        # These only fall, so the ancestors' marks still hold.
+        marks[node].lightest, marks[node].remotest = places[at, LIGHTNESS], places[at, REMOTENESS]
         for k in range(places.shape[1]):
             grove.places[node, k] = places[at, k]
         if tally[CHANGES_LEFT] >= 0:

@@ -11,7 +11,7 @@ import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.engines.covertree.grove import Grove
-from numahac.engines.covertree.places import LIGHTNESS, OWN, PARTNER, SPREAD
+from numahac.engines.covertree.places import LIGHTNESS, OWN, PARTNER, REMOTENESS, SPREAD
 from numahac.jit import helper, inlined, kernel
 from numahac.spatial.covertree.nodes import NONE, ROOT, Tree
 from numahac.spatial.covertree.search import Walk, meet, search, still_wants, wants
@@ -31,6 +31,7 @@ class Ranking(NamedTuple):
     partner: int
     lightness: float  # 0 if the clusters are not centres
     spread: float
+    remoteness: float
 
 
 def no_answer(queries: Ints) -> Doubles:
@@ -97,6 +98,8 @@ def reach(goal: Ranking) -> float:
 def _rank(goal: Ranking, tree: Tree, node: int, distance: float) -> float:
     if goal.lightness:
         place = goal.grove.places[node]
+        if place[REMOTENESS] < goal.remoteness:
+            return reach(goal)
         spreads = goal.spread + place[SPREAD]
         distance = (distance * distance + spreads) / (goal.lightness + place[LIGHTNESS])
     slot = signed(goal.grove.marks[node].slot)
@@ -107,8 +110,8 @@ def _rank(goal: Ranking, tree: Tree, node: int, distance: float) -> float:
 
 @wants.of(Ranking)
 @inlined
-def leaves_it_open(goal: Any, tree: Tree, child: int, distance: float, bound: float) -> bool:
-    return True
+def _is_remote(goal: Ranking, tree: Tree, child: int, distance: float, bound: float) -> bool:
+    return not goal.remoteness or goal.grove.marks[child].remotest >= goal.remoteness
 
 
 @still_wants.of(Ranking)
@@ -131,11 +134,12 @@ class Questions(NamedTuple):
 
 @inlined
 def ranking_for(grove: Grove, questions: Questions, index: int) -> Ranking:
-    query, lightness, spread = questions.queries[index], 0.0, 0.0
+    query, header = questions.queries[index], (0.0, 0.0, 0.0)
     if len(questions.places):
-        lightness, spread = questions.places[index, LIGHTNESS], questions.places[index, SPREAD]
+        place = questions.places[index]
+        header = place[LIGHTNESS], place[SPREAD], place[REMOTENESS]
     best = questions.answer[query[START] : query[STOP]]
-    return Ranking(grove, best, signed(query[OWN]), signed(query[PARTNER]), lightness, spread)
+    return Ranking(grove, best, signed(query[OWN]), signed(query[PARTNER]), *header)
 
 
 @kernel

@@ -5,7 +5,8 @@ The workers of a region have a shard each, on the same `Holdings`. One calls `up
 """
 
 import contextlib
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from numahac.engines.covertree.grove import (
     pass_marks_up,
     retire,
 )
-from numahac.engines.covertree.places import LIGHTNESS, OWN, Places, move
+from numahac.engines.covertree.places import LIGHTNESS, OWN, REMOTENESS, Places, move
 from numahac.engines.covertree.ranking import Questions, no_answer, rank
 from numahac.metrics.points import NO_POINTS, Points
 from numahac.metrics.table import Metric
@@ -33,7 +34,7 @@ from numahac.spatial.covertree.bulk import build
 from numahac.spatial.covertree.nodes import NONE, ORPHAN, ROOT, new_tree, renumbered
 from numahac.spatial.covertree.search import new_walk
 from numahac.spatial.ruler import Gauge, PointSet
-from numahac.spatial.sources import Request
+from numahac.spatial.sources import Request, take_evaluations
 
 _PLACES_AT_ONCE = 4  # their cache misses overlap, for a few distances too many
 
@@ -60,13 +61,14 @@ class Batch(NamedTuple):
     groups: Ints = NO_SLOTS  # of all slots, if they are new
 
 
-class Shard:
+class Shard(ABC):
     def __init__(self, grove: Grove, at_once: int) -> None:
         self._grove, self._walk = grove, new_walk(grove.tree, at_once)
 
     @property
+    @abstractmethod
     def pairs(self) -> int:
-        raise NotImplementedError
+        """The distances that this process has measured."""
 
     def update(self, batch: Batch) -> None:
         retire(self._grove, batch.merged)
@@ -78,24 +80,28 @@ class Shard:
                 self._rebuild(nodes)
             self._grove.tally[CHANGES_LEFT] = allowed_changes(len(nodes))
 
-    def answer(self, batch: Batch, turn: int = 0, turns: int = 1) -> Doubles:
-        """Answer one query in every `turns`."""
+    def answer(self, batch: Batch, shares: Iterable[slice] = (slice(None),)) -> Doubles:
+        """Answer some `shares` of the queries, whose order is the same for all of a region."""
         questions = Questions(batch.queries, batch.places, no_answer(batch.queries))
         # In the order of their nodes, one search finds in the cache what the last one read.
-        chosen = self._grove.nodes_of[batch.queries[:, OWN]].argsort(kind="stable")
-        chosen = chosen[turn::turns].copy()
-        while len(chosen) and self._grove.tree.nodes["child"][ROOT] != NONE:
-            chosen = chosen[self._rank(questions, chosen) :]
+        order = self._grove.nodes_of[batch.queries[:, OWN]].argsort(kind="stable")
+        if self._grove.tree.nodes["child"][ROOT] == NONE:
+            return questions.answer
+        for share in shares:
+            chosen = order[share]
+            while len(chosen):
+                chosen = chosen[self._rank(questions, chosen) :]
         return questions.answer
 
-    def _take_changes(self, batch: Batch) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _take_changes(self, batch: Batch) -> None: ...
 
-    def _rebuild(self, nodes: Longs) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _rebuild(self, nodes: Longs) -> None: ...
 
+    @abstractmethod
     def _rank(self, questions: Questions, chosen: Longs) -> int:
-        raise NotImplementedError
+        """Answer the first few of `chosen`, and return how many."""
 
 
 class CentreShard(Shard):
@@ -110,8 +116,7 @@ class CentreShard(Shard):
     @contextlib.contextmanager
     def _source(self, askers: Doubles, request: Request) -> Iterator[Places]:
         yield Places(askers, self._grove.places)
-        self._pairs += int(request.tally["evaluations"][0])
-        request.tally["evaluations"] = 0
+        self._pairs += take_evaluations(request)
 
     def _take_changes(self, batch: Batch) -> None:
         if len(batch.moved):
@@ -128,6 +133,7 @@ class CentreShard(Shard):
         grove.tree.nodes[:count], grove.tree.nodes[ORPHAN:] = laid[:count], laid[ORPHAN:]
         grove.places[:count], marks["slot"] = grove.places[order], grove.marks["slot"][order]
         marks["lightest"], marks["group"] = grove.places[:count, LIGHTNESS], MIXED
+        marks["remotest"] = grove.places[:count, REMOTENESS]
         grove.nodes_of[marks["slot"]] = numbers = np.arange(count)
         pass_marks_up(grove, numbers)
         grove.tally[USED] = count

@@ -86,7 +86,7 @@ def _keep_nearest(goal: Nearest, tree: Tree, node: int, distance: float) -> floa
 
 @wants.of(Nearest)
 @inlined
-def _wants_any(goal: Nearest, tree: Tree, child: int, distance: float, bound: float) -> bool:
+def wants_any(goal: Any, tree: Tree, child: int, distance: float, bound: float) -> bool:
     return True
 
 
