@@ -21,11 +21,11 @@ from numahac.engines.candidates import (
 )
 from numahac.engines.centres.clusters import EVALUATIONS, Centres
 from numahac.engines.centres.publishing import list_moved
-from numahac.engines.covertree import forecasts
+from numahac.engines.covertree import forecasts, planning
 from numahac.engines.covertree.farthest import new_balls
 from numahac.engines.covertree.grove import allowed_changes, new_grove
-from numahac.engines.covertree.places import OWN, locate, place_width
-from numahac.engines.covertree.ranking import DISTANCE, SLOT, START, STOP
+from numahac.engines.covertree.places import OWN, START, STOP, locate, place_width
+from numahac.engines.covertree.ranking import DISTANCE, SLOT
 from numahac.engines.covertree.shards import NO_PAIRS, NO_PLACES, Batch, Holdings, new_shard
 from numahac.engines.pairwise.clusters import new_pairwise
 from numahac.engines.space import Pace, Request
@@ -68,10 +68,8 @@ class LocalScanner:
 
 
 def queries_for(slots: Ints | Longs, depth: int) -> Ints:
-    queries = np.empty((len(slots), 4), np.int32)
-    queries[:, :START] = slots[:, None]
-    queries[:, START] = depth * np.arange(len(slots))
-    queries[:, STOP] = queries[:, START] + depth
+    queries, starts = np.empty((len(slots), OWN + 1), np.int32), depth * np.arange(len(slots))
+    queries[:, START], queries[:, STOP], queries[:, OWN] = starts, starts + depth, slots
     return queries
 
 
@@ -216,7 +214,7 @@ class CentreEngine(_Engine):
         while True:  # the queries go with the last of the changes
             now, moved = moved[:step], moved[step:]
             asked = queries[:0] if len(moved) else queries
-            places = self._places(now.repeat(2).reshape(-1, 2))
+            places = self._places(queries_for(now, 0))
             answer = self._scanner.scan(Batch(asked, self._places(asked), merged, now, places))
             if not len(moved):
                 return answer
@@ -241,9 +239,9 @@ class ForecastingEngine(CentreEngine):
     def refill(self, request: Request) -> Ints:
         self._remoteness[request.merged[:, 0]] = 0
         needy = self._needy(request.queries)
-        queries = np.empty((len(needy) + len(self.space.ahead), 4), np.int32)
-        queries = queries[: forecasts.plan_batch(self.space, self.lists, needy, queries)]
+        queries = np.empty((len(needy) + len(self.space.ahead), planning.QUERY_WIDTH), np.int32)
+        queries = queries[: planning.plan_batch(self.space, self.lists, needy, queries)]
         answer = self._ask(Batch(queries, merged=request.merged))
         _absorb(self.lists, queries[: len(needy)], answer)
-        forecasts.keep_forecasts(self.space, queries[len(needy) :], answer)
+        planning.keep_forecasts(self.space, queries[len(needy) :], answer)
         return request.queries

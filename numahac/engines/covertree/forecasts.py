@@ -5,6 +5,7 @@ is the business of the later one. So a union needs a complete list at once. With
 scan, it has two ways to one:
 
 - A *forecast*: the union of a pair that will soon merge was scanned ahead, in an earlier batch.
+  If it found a cluster near enough to be next, the union with that was scanned too, and so on.
 - *Drift*: a large cluster hardly moves, so its own list still holds, less the distance moved.
 
 Either way it is then compared with the few clusters that have changed since.
@@ -21,9 +22,7 @@ import numpy as np
 from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
 from numahac.engines import space
 from numahac.engines.candidates import (
-    LONG,
     MERGES,
-    SPARE_LISTS,
     Lists,
     clear,
     front,
@@ -35,29 +34,33 @@ from numahac.engines.candidates import (
     stamp,
 )
 from numahac.engines.centres.clusters import EVALUATIONS, Centres, distance, fuse
-from numahac.engines.covertree.places import OWN, PARTNER
-from numahac.engines.covertree.ranking import DISTANCE, SLOT, START, STOP
+from numahac.engines.covertree.ranking import DISTANCE, SLOT
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import shares
 from numahac.metrics.points import read_row, squared_norm
+from numahac.spatial.covertree.nodes import NONE
 
 DEPTH = 2
-WINDOW = 16  # clusters that the merge loop looks ahead
+WINDOW = 32  # clusters that the merge loop looks ahead
 
 _MOST_MISSED = 128  # merges; to catch up with more would cost as much as a scan
 _SMALL_SHARE = 1 / 8
-_HUNGRY_MEALS = 4  # small clusters swallowed in quick succession, which mark a hub
 _ROUND_DOWN = 1 - 2.0**-48
 
 NOTE = record(
     complete=np.int32,  # the number of merges when the list last was
-    partner=np.int32,  # in the forecast that this slot keeps
-    made=np.int32,  # the number of merges when that was scanned
+    born=np.int64,  # the serial number of the forecast that foresaw this cluster, or 0
     batch=np.int32,  # the last in which this slot was expected to merge
     kept=np.int32,  # by the merge of this number
+    # The forecast that this slot holds is of its union with a live `partner`; or, if that is
+    # `NONE`, with the cluster that the forecast which it `follows` foresees.
+    serial=np.int64,
+    follows=np.int64,
+    partner=np.int32,
+    made=np.int32,  # the number of merges when it was scanned
 )
 SLOT_BYTES = NOTE.itemsize + 16 * DEPTH
-_AHEAD, _BATCHES = range(2)
+AHEAD, BATCHES, SERIALS = range(3)
 
 
 class Forecasting(NamedTuple):
@@ -65,7 +68,7 @@ class Forecasting(NamedTuple):
     clusters: Records
     centres: Centres
     notes: Records
-    forecasts: Doubles  # at the lower slot of each pair, an answer
+    forecasts: Doubles  # for each slot, the answer to the forecast that it holds
     ahead: Ints  # the clusters that the merge loop has looked at, nearest first
     tally: Longs
 
@@ -73,7 +76,7 @@ class Forecasting(NamedTuple):
 def new_forecasting(centres: Centres) -> Forecasting:
     slots = len(centres.clusters)
     notes, forecasts = np.zeros(slots, NOTE), np.empty((slots, DEPTH, 2))
-    ahead, tally = np.empty(2 * WINDOW, np.int32), np.zeros(2, np.int64)
+    ahead, tally = np.empty(2 * WINDOW, np.int32), np.zeros(3, np.int64)
     return Forecasting(centres.rule, centres.clusters, centres, notes, forecasts, ahead, tally)
 
 
@@ -106,9 +109,9 @@ def _settle(state: Forecasting, lists: Lists, x: int, exact_up_to: float) -> Non
         if current:
             _compare(state, lists, x, signed(entry.slot))
     is_parked = exact_up_to < 0 and nearest_bound(lists, x) <= before
-    if is_parked and state.tally[_AHEAD] < len(state.ahead):
-        state.ahead[state.tally[_AHEAD]] = x
-        state.tally[_AHEAD] += 1
+    if is_parked and state.tally[AHEAD] < len(state.ahead):
+        state.ahead[state.tally[AHEAD]] = x
+        state.tally[AHEAD] += 1
 
 
 @space.must_scan.of(Forecasting)
@@ -123,10 +126,28 @@ def _is_recent(lists: Lists, merges: int) -> bool:
 
 
 @inlined
-def _has_forecast(state: Forecasting, lists: Lists, x: int, y: int) -> bool:
-    note = state.notes[min(x, y)]
-    is_unchanged = max(lists.changed[x], lists.changed[y]) <= 2 * note.made
-    return note.partner == max(x, y) and is_unchanged and _is_recent(lists, note.made)
+def _is_fresh(state: Forecasting, lists: Lists, holder: int, x: int) -> bool:
+    made = state.notes[holder].made
+    return lists.changed[x] <= 2 * made and _is_recent(lists, made)
+
+
+@inlined
+def follows(state: Forecasting, lists: Lists, x: int, serial: int) -> bool:
+    """Say whether x holds a forecast of its union with the cluster that another foresees."""
+    note = state.notes[x]
+    return note.partner == NONE and note.follows == serial and _is_fresh(state, lists, x, x)
+
+
+@inlined
+def holder_of(state: Forecasting, lists: Lists, x: int, y: int) -> int:
+    """Return which of two live clusters holds a forecast of their union, or `NONE`."""
+    for own, other in (x, y), (y, x):
+        if follows(state, lists, own, state.notes[other].born):
+            return own
+        is_pair = state.notes[own].serial and state.notes[own].partner == other
+        if is_pair and _is_fresh(state, lists, own, own) and _is_fresh(state, lists, own, other):
+            return own
+    return NONE
 
 
 @inlined
@@ -152,9 +173,10 @@ def _unite(
     is_meal = share <= _SMALL_SHARE and _is_recent(lists, lists.changed[kept] // 2)
     head.meals = head.meals + 1 if is_meal else 0
     drift, since = share * math.sqrt(height) / _ROUND_DOWN, signed(notes[kept].complete)
-    if _has_forecast(state, lists, kept, gone):
-        since = signed(notes[min(kept, gone)].made)
-        _take_forecast(lists, kept, state.forecasts[min(kept, gone)], since)
+    holder, notes[kept].born = holder_of(state, lists, kept, gone), 0
+    if holder != NONE:
+        since, notes[kept].born = signed(notes[holder].made), notes[holder].serial
+        _take_forecast(lists, kept, state.forecasts[holder], since)
     elif lists.changed[kept] and _is_recent(lists, since) and _drifted(head.floor, drift) > height:
         head.floor = _drifted(head.floor, drift)
         for entry in lists.entries[head.start : head.start + head.count]:
@@ -169,48 +191,3 @@ def _unite(
         if lists.changed[notes[step].kept] == 2 * (step + 1):
             _compare(state, lists, kept, signed(notes[step].kept))
     notes[now].kept, notes[kept].complete = kept, now + 1
-
-
-@inlined
-def _append(queries: Ints, count: int, x: int, y: int, depth: int) -> int:
-    start = queries[count - 1, STOP] if count else 0
-    queries[count, OWN], queries[count, PARTNER] = x, y
-    queries[count, START], queries[count, STOP] = start, start + depth
-    return count + 1
-
-
-@kernel
-def plan_batch(state: Forecasting, lists: Lists, needy: Ints, queries: Ints) -> int:
-    """Write a query for each `needy` cluster, and for each likely union. Return their number."""
-    notes, count, now = state.notes, signed(0), lists.tally[MERGES]
-    usual = state.forecasts.shape[1]
-    for x in needy:
-        head, depth = lists.heads[x], usual
-        if head.meals >= _HUNGRY_MEALS and (head.capacity == LONG or lists.tally[SPARE_LISTS]):
-            depth = min(2 * head.meals, LONG)
-        count = _append(queries, count, signed(x), signed(x), depth)
-        notes[x].complete = now
-    state.tally[_BATCHES] += 1
-    for slot in state.ahead[: state.tally[_AHEAD]]:
-        x = signed(slot)
-        if not lists.heads[x].count or front(lists, x).bound > lists.heads[x].floor:
-            continue
-        y, batch = signed(front(lists, x).slot), state.tally[_BATCHES]
-        if notes[x].batch == batch or notes[y].batch == batch:  # a nearer pair will change it
-            continue
-        notes[x].batch = notes[y].batch = batch
-        is_hub = max(lists.heads[x].meals, lists.heads[y].meals) >= _HUNGRY_MEALS
-        if not is_hub and not _has_forecast(state, lists, x, y):
-            notes[min(x, y)].partner, notes[min(x, y)].made = max(x, y), now
-            count = _append(queries, count, x, y, usual)
-    state.tally[_AHEAD] = 0
-    return count
-
-
-@kernel
-def keep_forecasts(state: Forecasting, queries: Ints, answer: Doubles) -> None:
-    for query in queries:
-        forecast = state.forecasts[min(query[OWN], query[PARTNER])]
-        for row in range(len(forecast)):
-            for column in range(2):
-                forecast[row, column] = answer[query[START] + row, column]

@@ -19,7 +19,9 @@ from numahac.spatial.sources import Request, ask, measure_from
 
 # A search passes over the clusters whose `REMOTENESS` is less than the asker's.
 LIGHTNESS, SPREAD, REMOTENESS, _HAS_REST, HEADER = range(5)
-OWN, PARTNER = range(2)  # the first columns of a query
+# The columns of a query: its rows of the answer, and its cluster. Any further columns hold the
+# clusters that will join that one, in order, with the last repeated to fill the row.
+START, STOP, OWN = range(3)
 
 
 class Places(NamedTuple):
@@ -98,23 +100,25 @@ def _locate(centres: Centres, slot: int, place: Doubles) -> None:
 
 @kernel
 def locate(
-    centres: Centres, remoteness: Doubles, pairs: Ints, places: Doubles, spare: Doubles
+    centres: Centres, remoteness: Doubles, queries: Ints, places: Doubles, spare: Doubles
 ) -> None:
-    """Write the place of each `OWN` cluster or, if its `PARTNER` differs, of their union.
-
-    A union keeps the first one's header, which is right under centroid and median.
-    """
+    """Write the place of each query. A union keeps the lightness and the spread of its first
+    cluster, which is right under centroid and median."""
     columns = centres.offsets.shape[1]
-    for at in range(len(pairs)):
-        x, y, place = signed(pairs[at, OWN]), signed(pairs[at, PARTNER]), places[at]
+    for at in range(len(queries)):
+        x, place = signed(queries[at, OWN]), places[at]
         _locate(centres, x, place)
-        place[REMOTENESS] = remoteness[x] if x == y else 0.0
-        if x != y:
+        place[REMOTENESS], size = remoteness[x], centres.clusters[x].size
+        for column in range(OWN + 1, queries.shape[1]):
+            y = signed(queries[at, column])
+            if y == queries[at, column - 1]:
+                break
             _locate(centres, y, spare)
-            _, share = shares(centres.rule, centres.clusters[x].size, centres.clusters[y].size)
+            _, share = shares(centres.rule, size, centres.clusters[y].size)
             for k in range(HEADER, HEADER + columns):
                 place[k + columns] += share * _difference(spare, place, k, k + columns)
             _round(place)
+            place[REMOTENESS], size = 0.0, size + centres.clusters[y].size
 
 
 @helper

@@ -11,13 +11,12 @@ import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.engines.covertree.grove import Grove
-from numahac.engines.covertree.places import LIGHTNESS, OWN, PARTNER, REMOTENESS, SPREAD
+from numahac.engines.covertree.places import LIGHTNESS, OWN, REMOTENESS, SPREAD, START, STOP
 from numahac.jit import helper, inlined, kernel
 from numahac.spatial.covertree.nodes import NONE, ROOT, Tree
 from numahac.spatial.covertree.search import Walk, meet, search, still_wants, wants
 from numahac.spatial.sources import is_long
 
-START, STOP = 2, 3  # the last columns of a query: its rows of the answer
 DISTANCE, SLOT = range(2)  # the columns of an answer
 
 _WIDER = 1 + 1e-10  # more than the search takes for a tie
@@ -28,7 +27,7 @@ class Ranking(NamedTuple):
     grove: Grove
     best: Doubles  # this query's rows of the answer, nearest first
     own: int
-    partner: int
+    partners: Ints
     lightness: float  # 0 if the clusters are not centres
     spread: float
     remoteness: float
@@ -49,7 +48,10 @@ def _precedes(best: Doubles, row: int, own: int, slot: int, distance: float) -> 
 def would_enter(goal: Ranking, slot: int, distance: float) -> bool:
     if slot == NONE or not _precedes(goal.best, len(goal.best) - 1, goal.own, slot, distance):
         return False
-    return slot != goal.partner and goal.grove.groups[slot] != goal.grove.groups[goal.own]
+    for partner in goal.partners:
+        if slot == partner:
+            return False
+    return goal.grove.groups[slot] != goal.grove.groups[goal.own]
 
 
 @helper
@@ -139,7 +141,7 @@ def ranking_for(grove: Grove, questions: Questions, index: int) -> Ranking:
         place = questions.places[index]
         header = place[LIGHTNESS], place[SPREAD], place[REMOTENESS]
     best = questions.answer[query[START] : query[STOP]]
-    return Ranking(grove, best, signed(query[OWN]), signed(query[PARTNER]), *header)
+    return Ranking(grove, best, signed(query[OWN]), query[OWN + 1 :], *header)
 
 
 @kernel
