@@ -126,7 +126,7 @@ def figures(sets: dict[str, Doubles], options: argparse.Namespace) -> None:
         count.plot([], [], style, c="black", label=labels[kind])
     time.set(title="7.1: seconds", xlabel="Workers", xticks=timed, yscale="log")
     count.set(title="7.2: evaluations", xlabel="Workers", xticks=teams, yscale="log")
-    gain.set(title="7.3: speed-up over the matrix engine")
+    gain.set(title="7.3: speed-up over matrix")
     gain.axvline(1, c="black", linewidth=0.8)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(options.picture, dpi=80)
