@@ -9,7 +9,14 @@ import numahac
 from benchmarks import datasets
 from tests import shapes
 
-SETS = ["100x10", "1000x128", "letter", "genes_bladder:10000", "mnist:5000"]
+SETS = [
+    "100x10",
+    "1000x128",
+    "letter",
+    "genes_bladder:10000",
+    "mnist:5000",
+    "geonames_cities:50000",
+]
 LINKAGES = [
     ("ward", None),
     ("centroid", None),
@@ -49,3 +56,8 @@ def test_handshake(benchmark, pytestconfig, engine, handshake):
 @pytest.mark.parametrize("shape", [shapes.bits, shapes.far_groups, shapes.hub, shapes.heavy_tails])
 def test_hard_shape(benchmark, shape, method):
     time_linkage(benchmark, shape(np.random.default_rng(0), 5000), method, workers=1)
+
+
+@pytest.mark.parametrize("name", ["documents:5000", "hub_documents:5000"])
+def test_sparse_rows(benchmark, name):
+    time_linkage(benchmark, datasets.load(name, None), "average", "cosine")

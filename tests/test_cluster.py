@@ -18,7 +18,7 @@ ENGINES = ["neighbors", "voronoi", "matrix"]
 
 
 @pytest.mark.usefixtures("never_small")
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [*ENGINES, "covertree"])
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [shapes.gaussian, shapes.lattice, shapes.duplicates, shapes.hub])
 def test_labels_are_those_of_a_cut(shape, method, engine):

@@ -8,12 +8,10 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from numahac.arrays import Bytes, Doubles, Ints, Longs
 from numahac.engines.centres.clusters import new_centres
@@ -30,7 +28,7 @@ from numahac.runtime.member import Member
 from numahac.runtime.port import room
 from numahac.runtime.team import Team
 from numahac.runtime.wiring import CALLER
-from numahac.simd import INT64, array_parts
+from numahac.simd import fetch_and_add
 
 _SHARES_EACH = 8  # of a batch, for each worker: the cost of a query varies widely
 _EUCLIDEAN = METRICS["euclidean"]
@@ -43,19 +41,10 @@ class _Brief(NamedTuple):
     in_memfd: bool
 
 
-@intrinsic
-def _increment(typing: Any, words: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first, _ = array_parts(context, builder, signature.args[0], args[0])
-        return builder.atomic_rmw("add", first, INT64(1), "monotonic")
-
-    return types.int64(words), emit
-
-
 @kernel
 def _claim(claims: Longs) -> int:
     """Return a number that no other process gets."""
-    return _increment(claims)
+    return fetch_and_add(claims, 0, 1)
 
 
 def _shares(claims: Longs, queries: int, workers: int) -> Iterator[slice]:

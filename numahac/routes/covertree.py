@@ -138,5 +138,5 @@ class ByCoverTree(NamedTuple):
             parts = partition(values, regions, metric=named, metric_params=metric.parameters)
         else:  # by the coordinates, whatever the metric
             parts = partition(values, regions, method)
-        run.evaluations += parts._ruler.evaluations
+        run.evaluations += parts.evaluations
         return parts.labels

@@ -69,6 +69,11 @@ class Partition:
     _ruler: Ruler = field(repr=False)
     _forks: dict[int, Fork] = field(repr=False)
 
+    @property
+    def evaluations(self) -> int:
+        """The distances computed so far, by `partition` and by `assign`."""
+        return self._ruler.evaluations
+
     def assign(self, new_points: Any) -> Longs:
         """Return the part in which each new point falls; on a boundary, the lowest.
 
