@@ -129,7 +129,7 @@ def _serve(member: Member, brief: _Brief) -> None:
         return
     manifest = member.port.receive(member.ends.of[CALLER])
     name = member.wiring.name(member.rank) + "-tree"
-    block = blocks.SparseBlock(name, manifest.size, brief.in_memfd)
+    block = blocks.SparseBlock.create(name, manifest.size, brief.in_memfd)
     holdings, claims = manifest.unpack(_receive(member, block))
     member.port.send((manifest, block.path), member.ends.broadcast)
     _answer_all(member, brief, holdings, claims)

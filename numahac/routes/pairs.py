@@ -107,7 +107,7 @@ class ByPairs(NamedTuple):
         """Return the bytes for working rows. They decide roundings, so the team has no say."""
         slots = len(self.job.sizes)
         row = header_bytes(slots) + 8 * slots
-        most = 0 if self.job.rule == SINGLE else row * slots // 4
+        most = 0 if self.job.rule == SINGLE else row * slots // 2
         if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
             for_team = min(max(self._team_bytes(1, 2, False), spare // 4), spare // 2)
             most = min(most, spare - for_team)
