@@ -74,7 +74,7 @@ class ByPairs(NamedTuple):
 
     def seconds(self) -> float:
         passes = 0.5 if self.stores else 0.6 if self._is_screened else 1.0
-        handling = 4e-9 if self.stores else 1.8e-9 if self.job.rule == COMPLETE else 1e-9
+        handling = 4e-9 if self.stores else 1.8e-9 if self.job.rule == COMPLETE else 1.5e-9
         return len(self.job.sizes) ** 2 * (handling + pair_seconds(self.job) * passes)
 
     def footprint(self, room: int, spread: Spread) -> Footprint:

@@ -48,7 +48,7 @@ class ByVoronoi(NamedTuple):
         if job.rule in INVERTING:
             return 0.2 * search, 0.8 * search + 3.5 * upkeep
         if self._kind == forest.MEAN_OF_PAIRS:
-            return 2 * search + slots * slots * (0.1 + 0.04 * columns) * 1e-9, 2 * upkeep
+            return search + slots * slots * (0.15 + 0.025 * columns) * 1e-9, upkeep
         effort = {forest.POINTS: 0.4, forest.FARTHEST_PAIR: 3.5}.get(self._kind, 1.0)
         return effort * (search + upkeep / 2), upkeep / 2
 
