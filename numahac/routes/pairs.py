@@ -18,7 +18,7 @@ from numahac.engines.pairwise.rows import header_bytes
 from numahac.engines.pairwise.screening import screen
 from numahac.engines.space import Merges
 from numahac.inputs import Job
-from numahac.linkages import COMPLETE, GEOMETRIC, SINGLE
+from numahac.linkages import GEOMETRIC, SINGLE
 from numahac.metrics.measure import Chunk, measure_square
 from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
@@ -74,7 +74,7 @@ class ByPairs(NamedTuple):
 
     def seconds(self) -> float:
         passes = 0.5 if self.stores else 0.6 if self._is_screened else 1.0
-        handling = 4e-9 if self.stores else 1.8e-9 if self.job.rule == COMPLETE else 1.5e-9
+        handling = 4e-9 if self.stores else 1.8e-9
         return len(self.job.sizes) ** 2 * (handling + pair_seconds(self.job) * passes)
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
