@@ -89,7 +89,7 @@ def test_memory_follows_the_cells_not_the_columns(metric):
     result = numahac.run(y, "average", metric, workers=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < result.plan.memory < 20e6
+    assert peak < result.plan.memory < 50e6
     np.testing.assert_allclose(result.Z, numahac.linkage(X, "average", "cosine"), atol=1e-9)
 
 

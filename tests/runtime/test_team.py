@@ -51,9 +51,9 @@ def test_members_are_pinned_processes_with_a_block_each(layout):
 
 
 def test_the_team_stays_warm_then_leaves(layout, monkeypatch):
-    first = numahac.run(X, topology=layout(2)).stats.workers
+    first = numahac.run(X, engine="neighbors", topology=layout(2)).stats.workers
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.1)
-    assert numahac.run(X, topology=layout(2)).stats.workers == first
+    assert numahac.run(X, engine="neighbors", topology=layout(2)).stats.workers == first
     wait_until(lambda: not any(psutil.pid_exists(worker.pid) for worker in first))
 
 

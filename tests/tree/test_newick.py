@@ -42,7 +42,7 @@ def test_lengths_of_every_size_keep_their_digits():
     mixed = tens * np.random.default_rng(0).uniform(1, 8, len(tens))
     for length in [0.0, 5e-324, *tens, *np.nextafter(tens, 0), *mixed]:
         text = to_newick([[0, 1, 2 * length, 2]])
-        written = re.fullmatch(r"\(0:(\d+(\.\d*[1-9])?(e-?\d+)?),1:\1\);", text)[1]
+        written = re.fullmatch(r"\(0:(\d+(\.\d*[1-9])?(e[-+]\d+)?),1:\1\);", text)[1]
         assert float(written) == pytest.approx(length, rel=1e-13, abs=0)
 
 
