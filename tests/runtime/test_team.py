@@ -36,7 +36,7 @@ def has_ended(pid):
 
 def test_members_are_pinned_processes_with_a_block_each(layout):
     affinity, topology = os.sched_getaffinity(0), layout(2, 1)
-    workers = numahac.run(X, "ward", topology=topology).stats.workers
+    workers = numahac.run(X, "ward", engine="neighbors", topology=topology).stats.workers
     assert [worker.region for worker in workers] == [0, 0, 1]
     parents = [psutil.Process(worker.pid).ppid() for worker in workers]
     assert parents == [os.getpid(), workers[0].pid, os.getpid()]
