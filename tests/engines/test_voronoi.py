@@ -52,6 +52,11 @@ def towns(rng, n):
     return X
 
 
+def islands(rng, n):
+    """From one, the points of the other are all at nearly the same distance."""
+    return 1e-3 * rng.normal(size=(n, 3)) + rng.choice([-1e3, 1e3], size=(n, 1))
+
+
 def ramp(rng, n):
     """Gaps that keep growing, so that few partners are mutual."""
     return np.arange(n)[:, None] ** 2.0 + rng.random((n, 1)) / 10
@@ -67,7 +72,7 @@ def test_a_deep_tree_gives_the_flat_engines_result(shape, method, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["ward", "centroid", "single", "complete"])
-@pytest.mark.parametrize("shape", [towns, ramp])
+@pytest.mark.parametrize("shape", [towns, ramp, islands])
 def test_work_grows_about_as_the_points(shape, method):
     def work(n):
         X = shape(np.random.default_rng(3), n)

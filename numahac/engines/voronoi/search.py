@@ -35,6 +35,7 @@ from numahac.simd import doubles_at, fetch_and_add, lowest_bit
 # but (D - e)² >= D² / (1 + t) - e² / t.
 _GROWTH = 1 + 2.0**-12
 _SLACK = 2.0 ** (-104 + 14)
+_GROWTH_FOR_POINTS = 1 + 2.0**-34  # they are not rounded: this covers only the order of sums
 
 _CLAIM, _CLAIMS = 8, 64  # leaves at a time; claims between two returns to Python
 
@@ -70,6 +71,11 @@ def new_scout(forest: Forest) -> Scout:
         np.empty(1, np.int64),
         new_desk(forest.members),
     )
+
+
+@inlined
+def _growth(forest: Forest) -> float:
+    return _GROWTH_FOR_POINTS if forest.kind == POINTS else _GROWTH
 
 
 @inlined
@@ -122,7 +128,7 @@ def _meet(forest: Forest, scout: Scout, home: int, active: int, leaf: int) -> in
             found = bound if forest.kind == POINTS else distance(forest, scout, x, y, best)
             if found < best or (found == best and _is_preferred(forest, x, y, rival)):
                 scout.partners[lane], queries[_BEST, lane] = y, found
-                queries[_LIMIT, lane] = found * _GROWTH
+                queries[_LIMIT, lane] = found * _growth(forest)
             marks &= (bounds <= queries[_LIMIT, lane]) & ~(1 << at)
     return count
 
@@ -205,7 +211,7 @@ def search_leaf(forest: Forest, scout: Scout, part: int, home: int, wanted: int)
         scout.partners[lane] = -1
         if forest.kind == POINTS and wanted >> lane & 1:
             queries[_BEST, lane] = forest.shortest[np.uint32(own[GROUP, lane])]
-    lanes.store(queries, _LIMIT, load(queries, _BEST) * _GROWTH)
+    lanes.store(queries, _LIMIT, load(queries, _BEST) * _growth(forest))
     scout.visits[part] += _meet(forest, scout, home, wanted, home)
     for turn in range(len(forest.parts)):
         other = part + turn - (len(forest.parts) if part + turn >= len(forest.parts) else 0)
