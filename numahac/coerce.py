@@ -8,9 +8,8 @@ import numpy as np
 from numahac.arrays import Doubles, Singles
 from numahac.sizes import format_size
 
-_HARMLESS = (
-    64_000_000  # a copy this small is made anyway, so that a refusal can name the whole need
-)
+# A copy this small is made anyway, so that a refusal can name the whole need.
+_HARMLESS = 64_000_000
 
 
 def as_numbers(values: Any, name: str) -> np.ndarray[Any, Any]:

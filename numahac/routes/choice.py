@@ -4,7 +4,6 @@ from numahac.engines.pairwise import small
 from numahac.inputs import Job
 from numahac.linkages import SINGLE
 from numahac.routes.centres import ByCentres
-from numahac.routes.covertree import by_cover_tree
 from numahac.routes.pairs import ByPairs, pair_seconds
 from numahac.routes.route import Route, Spread
 from numahac.routes.voronoi import ByVoronoi, suits_trees
@@ -31,6 +30,8 @@ def route_for(job: Job, engine: str) -> Route:
     if engine == "neighbors" and job.has_centres:
         return ByCentres(job)
     if engine == "covertree":
+        from numahac.routes.covertree import by_cover_tree  # no other job should wait for it
+
         return by_cover_tree(job)
     return ByPairs(job, stores=engine == "matrix")
 

@@ -115,9 +115,8 @@ class PairwiseEngine:
     def refill(self, request: Request) -> Ints:
         slots, now = len(self.lists.heads), int(self.lists.tally[MERGES])
         alive, merges = slots - now, self.space.log[now - len(request.merged) : now]
-        if (
-            self.space.rule not in INVERTING
-        ):  # around a hub, looking far ahead finds no more queries
+        # Around a hub, looking far ahead finds no more queries.
+        if self.space.rule not in INVERTING:
             self.pace = Pace(slots, min(_MOST_HELD, max(_FEWEST_HELD, 8 * len(request.queries))))
         is_first = not self._cache.ends.any()
         if is_first and self._scanner.stored and alive <= min(_FEW_ENOUGH * slots, self._room):
