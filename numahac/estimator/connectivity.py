@@ -10,13 +10,15 @@ from scipy.sparse.csgraph import connected_components
 
 from numahac.arrays import Doubles, Longs
 from numahac.engines.centres.clusters import new_centres
-from numahac.engines.connected.engine import merge_by_centres, merge_by_edges
+from numahac.engines.connected.by_centres import merge_by_centres
+from numahac.engines.connected.by_edges import merge_by_edges
 from numahac.inputs import check_job
-from numahac.linkages import GEOMETRIC, RULES, WARD
+from numahac.linkages import GEOMETRIC, RULES
 from numahac.metrics.choice import MetricLike
 from numahac.metrics.pairs import Pairs
 from numahac.metrics.points import Points
 from numahac.metrics.table import PRECOMPUTED
+from numahac.routes.route import as_heights
 from numahac.runtime.machine import usable_memory
 from numahac.sizes import format_size
 from numahac.tree.dendrogram import linkage_matrix
@@ -44,8 +46,7 @@ def connected_tree(
         assert isinstance(job.points, Points)
         centres = new_centres(job.points, job.rule, rows, sizes)
         merged, squares = merge_by_centres(centres, firsts, seconds)
-        factor = math.sqrt(2) * math.sqrt(job.weight_unit) if job.rule == WARD else 1
-        heights = np.ldexp(np.sqrt(squares) * factor, -job.exponent)
+        heights = as_heights(job, squares)
     else:
         lengths = pairs.listed(firsts, seconds)
         merged, heights = merge_by_edges(job.rule, firsts, seconds, lengths, sizes)

@@ -99,14 +99,17 @@ class Run:
         return self.job.rule in INVERTING or (distances < frontier() * _SURELY).sum() >= needed
 
     def heights(self, distances: Doubles) -> Doubles:
-        job = self.job
-        if job.rule == WARD:
-            weight_exponent = math.frexp(job.weight_unit)[1]  # of twice the unit
-            roots = np.sqrt(distances * 2 ** (weight_exponent % 2))
-            return np.ldexp(roots, weight_exponent // 2 - job.exponent)
-        if job.rule in GEOMETRIC or self.squared:
-            return np.ldexp(np.sqrt(distances), -job.exponent)
-        return np.ldexp(distances * job.metric.factor, -job.exponent * job.metric.degree)
+        return as_heights(self.job, distances, self.squared)
+
+
+def as_heights(job: Job, distances: Doubles, squared: bool = False) -> Doubles:
+    if job.rule == WARD:
+        weight_exponent = math.frexp(job.weight_unit)[1]  # of twice the unit
+        roots = np.sqrt(distances * 2 ** (weight_exponent % 2))
+        return np.ldexp(roots, weight_exponent // 2 - job.exponent)
+    if job.rule in GEOMETRIC or squared:
+        return np.ldexp(np.sqrt(distances), -job.exponent)
+    return np.ldexp(distances * job.metric.factor, -job.exponent * job.metric.degree)
 
 
 class Route(Protocol):

@@ -115,3 +115,24 @@ def test_bad_input_is_refused(monkeypatch):
     monkeypatch.setattr(connectivity, "MOST_COMPONENTS", 100)
     with pytest.raises(ValueError, match="300 connected components; the limit is 100"):
         fit(X, sparse.eye_array(300))
+
+
+def nearest_neighbouring_centroids(points, graph):
+    """Return the heights of centroid linkage under a graph, by trying every edge at every step."""
+    centres, sizes, heights = points.copy(), np.ones(len(points)), []
+    edges = np.argwhere(graph.toarray())
+    while len(edges := edges[edges[:, 0] != edges[:, 1]]):
+        lengths = np.linalg.norm(centres[edges[:, 0]] - centres[edges[:, 1]], axis=1)
+        kept, gone = edges[lengths.argmin()]
+        heights.append(lengths.min())
+        sizes[kept] += sizes[gone]
+        centres[kept] += (centres[gone] - centres[kept]) * sizes[gone] / sizes[kept]
+        edges[edges == gone] = kept
+    return heights
+
+
+@pytest.mark.parametrize("columns", [3, 30])
+def test_a_cluster_that_borders_on_hundreds_still_takes_its_nearest(columns):
+    noise, grid = np.random.default_rng(5).normal(size=(1600, columns)), grid_to_graph(40, 40)
+    heights = fit(noise, grid, linkage="centroid")[:, 2]
+    np.testing.assert_allclose(heights, nearest_neighbouring_centroids(noise, grid), rtol=1e-9)
