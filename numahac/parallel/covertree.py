@@ -89,7 +89,7 @@ def load_calling_kernels() -> None:
 
 
 class TeamScanner:
-    def __init__(self, team: Team, regions: Ints | Longs, in_memfd: bool) -> None:
+    def __init__(self, team: Team, regions: Ints, in_memfd: bool) -> None:
         """`regions` names one for each slot."""
         self._team, self._regions, self._in_memfd = team, regions, in_memfd
 

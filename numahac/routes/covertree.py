@@ -5,10 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from numahac import meter
-from numahac.arrays import Longs
 from numahac.engines.candidates import list_bytes
 from numahac.engines.centres.clusters import CLUSTER, new_centres
 from numahac.engines.centres.sketches import sketch_words
@@ -20,13 +17,11 @@ from numahac.engines.space import Merges
 from numahac.inputs import Job
 from numahac.linkages import COMPLETE, INVERTING, SINGLE
 from numahac.metrics.points import Points
-from numahac.metrics.table import DIFFERING_BITS, SUM_OF_SQUARES
+from numahac.metrics.table import SUM_OF_SQUARES
+from numahac.routes.dealing import deal
 from numahac.routes.pairs import ByPairs, pair_seconds
 from numahac.routes.route import Footprint, Route, Run, Spread, process_bytes
 from numahac.spatial import admission
-from numahac.spatial.partitioning import partition
-
-_LARGEST_TO_PARTITION = 2.0**900
 
 # Bytes for each slot.
 _BUILD_BYTES = 512  # a build's state, and the copies of nodes that renumbering makes
@@ -117,26 +112,8 @@ class ByCoverTree(NamedTuple):
         if run.team:
             from numahac.parallel.covertree import TeamScanner
 
-            yield TeamScanner(run.team, self._deal(run), run.in_memfd)
+            yield TeamScanner(run.team, deal(run, run.spread.regions), run.in_memfd)
             run.team.end_stage()
         else:
             yield (scanner := engine.LocalScanner(len(self.job.sizes)))
             run.own_pairs += scanner.shard.pairs
-
-    def _deal(self, run: Run) -> Longs:
-        """Return each slot's region. The choice can change the cost, but never an answer."""
-        metric, rows = self.job.metric, self.job.distinct.rows
-        method, regions = run.spread.partition, run.spread.regions
-        blocks = np.arange(len(rows)) * regions // len(rows)
-        if method == "block" or metric.fold == DIFFERING_BITS or not 1 < regions < len(rows):
-            return blocks
-        values = self.points.as_given[rows]
-        if float(max(values.max(), -values.min())) > _LARGEST_TO_PARTITION:
-            return blocks
-        if method == "voronoi":
-            named = metric.function or metric.name
-            parts = partition(values, regions, metric=named, metric_params=metric.parameters)
-        else:  # by the coordinates, whatever the metric
-            parts = partition(values, regions, method)
-        run.evaluations += parts.evaluations
-        return parts.labels

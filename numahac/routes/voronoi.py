@@ -75,7 +75,7 @@ class ByVoronoi(NamedTuple):
     def cluster(self, run: Run) -> Merges:
         job, owners = self.job, None
         assert isinstance(job.points, Points)
-        labels = deal(job, run.spread.members, run.spread.partition)
+        labels = deal(run, run.spread.members)
         shape = self._shape(np.bincount(labels, minlength=run.spread.members).tolist())
         if run.team:
             from numahac.parallel.voronoi import Owners
@@ -89,7 +89,7 @@ class ByVoronoi(NamedTuple):
         merges = engine.merge_all(run.is_enough)
         if run.team:
             run.team.end_stage()
-            run.evaluations = engine.owner.pairs
+            run.evaluations += engine.owner.pairs
         else:
             run.own_pairs = engine.owner.pairs
         return merges
