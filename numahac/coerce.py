@@ -1,6 +1,7 @@
 """Turn array-likes into arrays that kernels can read, without changing a value."""
 
 import math
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -49,23 +50,33 @@ def _objects_as_numbers(cells: np.ndarray[Any, Any], name: str) -> Doubles:
     raise TypeError(f"row {place[0]} of {name} holds {cell!r}{column}, which is not a real number")
 
 
-def as_floats(array: np.ndarray[Any, Any], memory_limit: float = math.inf) -> Singles | Doubles:
+def as_objects(given: Any, name: str) -> list[Any]:
+    if isinstance(given, str | bytes | Mapping | Set) or not isinstance(given, Iterable):
+        raise TypeError(f"{name} must be a sequence, not a {type(given).__name__}")
+    return list(given)
+
+
+def as_floats(
+    array: np.ndarray[Any, Any], name: str, memory_limit: float = math.inf
+) -> Singles | Doubles:
     """Return `array` itself if kernels can read it, and else the smallest lossless copy."""
     kind = np.float32 if array.itemsize <= (4 if array.dtype.kind == "f" else 2) else np.float64
     is_copied = array.dtype != kind or not array.flags.c_contiguous
     if is_copied:
-        _check_room(f"C-ordered {kind.__name__}", array.size * kind().itemsize, memory_limit)
+        _check_room(name, f"C-ordered {kind.__name__}", array.size * kind().itemsize, memory_limit)
     values: Any = np.ascontiguousarray(array, kind)
     if (cell := _first_rounded(array, values)) is not None:
-        raise _rounding(cell, array[*cell])
+        raise _rounding(name, cell, array[*cell])
     return values if values.flags.aligned else values.copy()
 
 
-def as_sparse_floats(given: Any, memory_limit: float = math.inf) -> Any:
+def as_sparse_floats(given: Any, name: str, memory_limit: float = math.inf) -> Any:
     """Return a CSR copy in float64: sorted, with repeated cells summed and without zeros."""
     if given.dtype.kind not in "biuf":
-        raise TypeError(f"y must be an array of real numbers, not values of type {given.dtype}")
-    _check_room("CSR of float64", 12 * given.nnz, memory_limit)
+        raise TypeError(
+            f"{name} must be an array of real numbers, not values of type {given.dtype}"
+        )
+    _check_room(name, "CSR of float64", 12 * given.nnz, memory_limit)
     matrix = given.tocsr(copy=True)
     matrix.check_format(full_check=True)  # kernels do not test indices
     matrix.sum_duplicates()
@@ -73,15 +84,15 @@ def as_sparse_floats(given: Any, memory_limit: float = math.inf) -> Any:
     cells, matrix.data = matrix.data, matrix.data.astype(np.float64, copy=False)
     if (cell := _first_rounded(cells, matrix.data)) is not None:
         row = int(matrix.indptr.searchsorted(cell[0], "right")) - 1
-        raise _rounding([row, int(matrix.indices[cell[0]])], cells[cell[0]])
+        raise _rounding(name, [row, int(matrix.indices[cell[0]])], cells[cell[0]])
     return matrix
 
 
-def _check_room(form: str, size: int, memory_limit: float) -> None:
+def _check_room(name: str, form: str, size: int, memory_limit: float) -> None:
     if size > max(memory_limit, _HARMLESS):
         raise ValueError(
-            f"y must be converted to {form}, which takes {format_size(size)} beside y itself, "
-            f"but the memory limit is {format_size(memory_limit)}"
+            f"{name} must be converted to {form}, which takes {format_size(size)} beside {name} "
+            f"itself, but the memory limit is {format_size(memory_limit)}"
         )
 
 
@@ -95,8 +106,8 @@ def _first_rounded(given: np.ndarray[Any, Any], floats: Doubles) -> list[int] | 
     return rounded[0].tolist() if len(rounded) else None
 
 
-def _rounding(cell: list[int], value: int) -> ValueError:
+def _rounding(name: str, cell: list[int], value: int) -> ValueError:
     return ValueError(
-        f"y{cell} is {value}, which float64 cannot hold; "
-        "subtract an offset, or pass y.astype(float) to accept the rounding"
+        f"{name}{cell} is {value}, which float64 cannot hold; "
+        f"subtract an offset, or pass {name}.astype(float) to accept the rounding"
     )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from numahac.arguments import MOST_POINTS, choose
 from numahac.arrays import Doubles, Singles
-from numahac.coerce import as_floats, as_numbers, as_sparse_floats
+from numahac.coerce import as_floats, as_numbers, as_objects, as_sparse_floats
 from numahac.engines.centres.suitability import has_centres, suits_sketches
 from numahac.linkages import AVERAGE, GEOMETRIC, RULES, WARD, WEIGHTED
 from numahac.metrics.bits import pack_bits
@@ -27,7 +27,6 @@ from numahac.metrics.precomputed import (
 )
 from numahac.metrics.sparse import SparsePoints, prepare_sparse, sparse_metric
 from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
-from numahac.spatial.admission import as_objects
 
 WIDEST_WEIGHT_RATIO = 1e30
 
@@ -141,7 +140,7 @@ def _as_array(y: Any, metric: Metric) -> tuple[Any, Metric]:
 
 def _distances(array: np.ndarray[Any, Any], count: int, rule: int, memory_limit: float) -> _Input:
     transposed = array.ndim == 2 and array.flags.f_contiguous  # then its transpose is no copy
-    values = as_floats(array.T if transposed else array, memory_limit)
+    values = as_floats(array.T if transposed else array, "y", memory_limit)
     largest = check_distances(values, count, transposed)
     exponent = min(MAGNITUDE - math.frexp(largest)[1], 1000) if rule in GEOMETRIC else 0
     if exponent < 0:
@@ -155,7 +154,7 @@ def _distances(array: np.ndarray[Any, Any], count: int, rule: int, memory_limit:
 def _dense_rows(
     array: np.ndarray[Any, Any], metric: Metric, is_default: bool, memory_limit: float
 ) -> _Input:
-    values, metric = pack_bits(array, metric) or (as_floats(array, memory_limit), metric)
+    values, metric = pack_bits(array, metric) or (as_floats(array, "y", memory_limit), metric)
     if is_default and looks_like_distances(values):
         raise ValueError(
             "y looks like a distance matrix: it is square, symmetric and zero on the diagonal. "
@@ -166,7 +165,7 @@ def _dense_rows(
 
 
 def _sparse_rows(given: Any, metric: Metric, memory_limit: float) -> _Input:
-    matrix = as_sparse_floats(given, memory_limit)
+    matrix = as_sparse_floats(given, "y", memory_limit)
     metric = sparse_metric(metric, matrix.data, matrix.shape[1])
     return _Input(metric, matrix.data, *prepare_sparse(matrix, metric))
 

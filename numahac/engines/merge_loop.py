@@ -69,7 +69,7 @@ def _merge(space: Any, lists: Lists, loop: _Loop, x: int, lowest: float) -> None
 
 
 @inlined
-def _has_exact_front(lists: Lists, x: int, limit: float) -> bool:
+def has_exact_front(lists: Lists, x: int, limit: float) -> bool:
     if not lists.heads[x].count:
         return False
     entry = front(lists, x)
@@ -113,7 +113,7 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
             break
         merging = not (must_scan(space) or (queries and inverts(space.rule)))
         settle(space, lists, x, key * TIE if merging else -1.0)
-        ready = merging and _has_exact_front(lists, x, key * TIE)
+        ready = merging and has_exact_front(lists, x, key * TIE)
         if ready and (not queries or key_of(loop.queue, signed(front(lists, x).slot)) < math.inf):
             _merge(space, lists, loop, x, key)
             continue

@@ -14,7 +14,7 @@ from numahac.metrics.untuned import measure_untuned
 
 AnyPoints = Points | SparsePoints
 
-_NOISE = 1e-12  # a distance this far below zero is rounding
+NOISE = 1e-12  # a distance this far below zero is rounding
 
 
 class Chunk(NamedTuple):
@@ -70,8 +70,8 @@ class Ruler:
         distances, right = self._untuned(left), self.right
         if left.start < 0:
             distances[left.rows[:, None] == right.rows] = 0  # never used, and perhaps not defined
-        if not (distances.min() >= -_NOISE and distances.max() <= LARGEST_DISTANCE):
-            i, j = np.argwhere(~((distances >= -_NOISE) & (distances <= LARGEST_DISTANCE)))[0]
+        if not (distances.min() >= -NOISE and distances.max() <= LARGEST_DISTANCE):
+            i, j = np.argwhere(~((distances >= -NOISE) & (distances <= LARGEST_DISTANCE)))[0]
             first, second = sorted((left.rows[i], right.rows[j]))
             raise ValueError(
                 f"the {self._metric.name} distance between rows {first} and {second} is "

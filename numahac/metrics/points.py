@@ -85,7 +85,7 @@ def absolute_sum(vector: Doubles) -> float:
 
 
 @vectorized
-def _mean(vector: Doubles) -> float:
+def mean(vector: Doubles) -> float:
     total = 0.0
     for k in range(len(vector)):
         total += vector[k]
@@ -117,8 +117,8 @@ def _read_rows(points: Points, rows: Longs, out: Doubles) -> None:
         read_row(points, rows[index], out[index])
 
 
-def read_rows(points: Points, rows: Longs) -> Doubles:
-    out = np.empty((len(rows), points.width))
+def read_rows(points: Points, rows: Longs, out: Doubles | None = None) -> Doubles:
+    out = np.empty((len(rows), points.width)) if out is None else out
     _read_rows(points, rows, out)
     return out
 
@@ -167,7 +167,7 @@ def _frame_rows(points: Points, form: int, values: Doubles) -> tuple[int, float]
         if form == CENTRED_UNIT:
             frame[1] = values[0] * frame[0]  # takes out a large offset with no rounding
             read_row(points, row, values)
-            frame[2] = _mean(values)
+            frame[2] = mean(values)
         read_row(points, row, values)
         squared = squared_norm(values)
         if squared == 0:

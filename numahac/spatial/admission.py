@@ -1,14 +1,14 @@
 """Which points, metrics and options the spatial structures take."""
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from numahac.arguments import MOST_POINTS
-from numahac.coerce import as_numbers
+from numahac.coerce import as_numbers, as_objects
 
 _MINKOWSKI = ("euclidean", "cityblock", "chebyshev", "minkowski")
 _ANGULAR = ("cosine", "correlation")
@@ -104,9 +104,3 @@ def _is_table(given: Any) -> bool:
     except (TypeError, ValueError):
         return np.ma.is_masked(given)  # to be refused as a table
     return table.ndim == 2 and table.shape[1] > 0
-
-
-def as_objects(given: Any, name: str) -> list[Any]:
-    if isinstance(given, str | bytes | Mapping | Set) or not isinstance(given, Iterable):
-        raise TypeError(f"{name} must be a sequence of points, not a {type(given).__name__}")
-    return list(given)

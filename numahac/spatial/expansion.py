@@ -8,7 +8,8 @@ import numpy as np
 from numahac.arguments import whole_number
 from numahac.arrays import Doubles
 from numahac.jit import kernel
-from numahac.spatial.ruler import MetricLike, first_points
+from numahac.metrics.choice import MetricLike
+from numahac.spatial.ruler import first_points
 from numahac.spatial.sources import ROUNDING
 
 

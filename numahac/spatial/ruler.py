@@ -1,4 +1,4 @@
-"""The one door from the spatial structures to `metrics`.
+"""How the spatial structures measure: `metrics`, for sets of points that come and go.
 
 A ruler reads any number of point sets in the same way, so that they can be measured against each
 other. Its distances obey the triangle inequality: for cosine and correlation they are chords
@@ -15,19 +15,16 @@ from numba.extending import is_jitted
 
 from numahac.arrays import Doubles, Longs
 from numahac.coerce import as_floats
-from numahac.jit import inlined, kernel
+from numahac.jit import inlined
 from numahac.metrics.bits import pack_bits
-from numahac.metrics.choice import MetricLike as MetricLike
-from numahac.metrics.choice import look_up, with_estimates
-from numahac.metrics.points import MAGNITUDE, NO_POINTS, prepare
-from numahac.metrics.points import Points as Points
-from numahac.metrics.points import read_row as read_row
+from numahac.metrics.choice import MetricLike, look_up, with_estimates
+from numahac.metrics.points import MAGNITUDE, NO_POINTS, Points, prepare, read_rows
 from numahac.metrics.probe import Probe, measuring_probe, read_pair
 from numahac.metrics.table import AS_GIVEN, SUM_OF_SQUARES, Metric
 from numahac.metrics.untuned import measure_untuned
 from numahac.spatial import admission
 from numahac.spatial.sources import (
-    LARGEST,
+    LONGEST,
     Request,
     ask_all,
     compiled_callback,
@@ -67,12 +64,6 @@ def _probe(source: _Probed, asker: int, is_new: bool, request: Request, count: i
     for at in range(count):
         value = read_pair(source.targets, asker, request.wanted[at], False)
         request.found[at] = value * source.unit
-
-
-@kernel
-def _read_rows(points: Points, rows: Longs, out: Doubles) -> None:
-    for at in range(len(rows)):
-        read_row(points, rows[at], out[at])
 
 
 def _numbered(values: Any, points: Points) -> PointSet:
@@ -156,7 +147,7 @@ class Gauge:
             first, second = askers.labels[asker], targets.labels[request.wanted[refused]]
             raise ValueError(
                 f"the {self.name} distance between points {first} and {second} "
-                f"is {request.found[refused]}; it must be from 0 to {LARGEST:.0e}"
+                f"is {request.found[refused]}; it must be from 0 to {LONGEST:.0e}"
             )
 
     def _answer(self, own: Any, others: Any, request: Request, count: int) -> None:
@@ -217,7 +208,7 @@ class Ruler(Gauge):
         if self._needs_bits:
             given = admission.as_bits(given, name, self.name)
             given, self.metric = pack_bits(given, self._unpacked) or (given, self.metric)
-        rows = as_floats(given) if given.size else np.empty(given.shape)
+        rows = as_floats(given, name) if given.size else np.empty(given.shape)
         if self.is_minkowski and rows.size and (rows.itemsize > 4 or self._shift):
             admission.demand_below(rows, name, _MOST_BITS - self._shift)
             rows = np.ldexp(rows, self._shift, dtype=np.float64) if self._shift else rows
@@ -243,6 +234,6 @@ class Ruler(Gauge):
         """Write some points into the values of a store, as they are measured."""
         place = slice(start, start + len(chosen))
         if self.columns:
-            _read_rows(source.points, chosen, values[place])
+            read_rows(source.points, chosen, values[place])
         else:
             values[place] = [source.values[each] for each in chosen]

@@ -18,11 +18,11 @@ from numba.extending import intrinsic
 
 from numahac.arrays import Doubles, Longs, Records, Singles, record, signed
 from numahac.jit import ByClass, inlined, kernel
+from numahac.metrics.measure import NOISE
 from numahac.simd import INT64, doubles_at, singles_at
 
-LARGEST = 2.0**1000  # sums of a few distances must stay finite
+LONGEST = 2.0**1000  # sums of a few distances must stay finite
 ROUNDING = 2.0**-44  # a distance is trusted to this share of itself
-_NOISE = 1e-12  # a distance this far below zero is rounding
 
 _EVALUATIONS_A_CALL = 1 << 22
 
@@ -59,7 +59,7 @@ def ask(source: Any, asker: int, is_new: bool, request: Request, count: int) -> 
     tally = request.tally[0]
     tally.evaluations += count
     for at in range(count):
-        if not -_NOISE <= request.found[at] <= LARGEST:
+        if not -NOISE <= request.found[at] <= LONGEST:
             tally.asker, tally.refused = asker, at
             return False
         request.found[at] = max(request.found[at], 0.0)

@@ -4,14 +4,14 @@ A node is a point (0 to n - 1) or the cluster that a merge makes (n + its row). 
 their parent, so one pass up or down the rows does the work of a recursion.
 """
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from numahac.arrays import Doubles, Longs
-from numahac.coerce import as_numbers
+from numahac.coerce import as_numbers, as_objects
 
 
 class Tree(NamedTuple):
@@ -54,9 +54,7 @@ def _check_children(given: Doubles) -> Longs:
 
 
 def check_names(names: Iterable[object], points: int) -> list[str]:
-    if isinstance(names, str | bytes | Mapping | Set) or not isinstance(names, Iterable):
-        raise TypeError(f"names must list one name for each point, not be a {type(names).__name__}")
-    texts = list(map(str, names.tolist() if isinstance(names, np.ndarray) else names))
+    texts = list(map(str, as_objects(names, "names")))
     if len(texts) != points:
         raise ValueError(f"there are {len(texts):,} names, but Z has {points:,} points")
     return texts

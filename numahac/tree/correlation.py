@@ -12,7 +12,7 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs, Records, record, unsigned
 from numahac.jit import helper, kernel, vectorized
-from numahac.metrics.points import peak, squared_norm
+from numahac.metrics.points import mean, peak, squared_norm
 from numahac.tree.checked import Tree
 from numahac.tree.leaves import Runs, lay_out
 
@@ -41,14 +41,6 @@ def _merge_heights(tree: Tree, runs: Runs, point: int, by_place: Doubles) -> Non
 
 
 @vectorized
-def _total(values: Doubles) -> float:
-    total = 0.0
-    for k in range(len(values)):
-        total += values[k]
-    return total
-
-
-@vectorized
 def _dot(first: Doubles, second: Doubles) -> float:
     total = 0.0
     for k in range(len(first)):
@@ -63,10 +55,10 @@ def _centre(values: Doubles, spreads: Records, point: int) -> None:
     scale, first = math.ldexp(1.0, -spread.exponent), values[0]
     for k in range(len(values)):
         values[k] = (values[k] - first) * scale  # equal values become exact zeros
-    mean = _total(values) / len(values)
+    middle = mean(values)
     for k in range(len(values)):
-        values[k] -= mean
-    spread.mean, spread.squares = first * scale + mean, squared_norm(values)
+        values[k] -= middle
+    spread.mean, spread.squares = first * scale + middle, squared_norm(values)
 
 
 @kernel

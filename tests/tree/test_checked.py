@@ -46,5 +46,5 @@ def test_bad_names_are_refused(use):
     with pytest.raises(ValueError, match="2 names, but Z has 3 points"):
         use(GOOD, ["a", "b"])
     for names in "abc", {"a", "b", "c"}, {0: "a", 1: "b", 2: "c"}, 3:
-        with pytest.raises(TypeError, match="names must list"):
+        with pytest.raises(TypeError, match="names must be a sequence"):
             use(GOOD, names)

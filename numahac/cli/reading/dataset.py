@@ -60,7 +60,7 @@ def counts_rows(numbers: Any) -> bool:
 
 
 def is_distance_matrix(values: Any) -> bool:
-    return 1 < len(values) == values.shape[1] and looks_like_distances(as_floats(values))
+    return 1 < len(values) == values.shape[1] and looks_like_distances(as_floats(values, "array"))
 
 
 def quoted(text: str) -> str:

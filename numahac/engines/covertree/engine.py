@@ -9,16 +9,7 @@ import numpy as np
 
 from numahac import meter
 from numahac.arrays import Doubles, Ints, Longs, signed
-from numahac.engines.candidates import (
-    Lists,
-    clear,
-    front,
-    is_current,
-    is_exact,
-    new_lists,
-    offer,
-    stamp,
-)
+from numahac.engines.candidates import Lists, clear, new_lists, offer, stamp
 from numahac.engines.centres.clusters import EVALUATIONS, Centres
 from numahac.engines.centres.publishing import list_moved
 from numahac.engines.covertree import forecasts, planning
@@ -27,6 +18,7 @@ from numahac.engines.covertree.grove import allowed_changes, new_grove
 from numahac.engines.covertree.places import OWN, START, STOP, locate, place_width
 from numahac.engines.covertree.ranking import DISTANCE, SLOT
 from numahac.engines.covertree.shards import NO_PAIRS, NO_PLACES, Batch, Holdings, new_shard
+from numahac.engines.merge_loop import has_exact_front
 from numahac.engines.pairwise.clusters import new_pairwise
 from numahac.engines.space import Pace, Request
 from numahac.jit import kernel
@@ -89,13 +81,8 @@ def _pick_needy(lists: Lists, asked: Ints, needy: Ints) -> int:
     """List those that do not know their nearest. The loop also asks for any with a short list."""
     count = 0
     for x in asked:
-        knows = lists.heads[x].count > 0
-        if knows:
-            entry = front(lists, x)
-            knows = entry.bound <= lists.heads[x].floor and is_exact(entry)
-            knows = knows and is_current(lists, entry)
         needy[count] = x
-        count += not knows
+        count += not has_exact_front(lists, signed(x), lists.heads[x].floor)
     return count
 
 

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from numahac.arguments import MOST_POINTS, flag, real_number, whole_number
 from numahac.arrays import Doubles, Longs
+from numahac.metrics.choice import MetricLike
 from numahac.spatial.covertree.holding import Holding
 from numahac.spatial.covertree.nodes import NONE
-from numahac.spatial.ruler import MetricLike, first_points
+from numahac.spatial.ruler import first_points
 
 
 class CoverTree:

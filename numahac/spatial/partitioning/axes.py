@@ -6,9 +6,10 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs
 from numahac.jit import kernel
-from numahac.spatial.partitioning.boundaries import Cut, Cutter, Mask, threshold_at
+from numahac.metrics.points import Points, read_row
+from numahac.spatial.partitioning.boundaries import Cut, CutFinder, Mask, threshold_at
 from numahac.spatial.partitioning.shape import Quota
-from numahac.spatial.ruler import Points, PointSet, read_row
+from numahac.spatial.ruler import PointSet
 from numahac.spatial.sources import ROUNDING
 
 _UNWEIGHTED = np.empty(0, np.int64)
@@ -53,12 +54,14 @@ class AxisSplit(NamedTuple):
         return AxisSides(points.values[:, self.axis][members].astype(np.float64, copy=False))
 
 
-def cut_at_ranks(thresholds: list[float], ranks: Longs, count: int, balance: bool) -> Cutter:
+def cut_at_ranks(thresholds: list[float], ranks: Longs, count: int, balance: bool) -> CutFinder:
     sizes = np.diff(ranks, prepend=0)
     return lambda child, keys: Cut(thresholds[child], int(sizes[child]) if balance else count)
 
 
-def split_kd(points: PointSet, members: Longs, quota: Quota) -> tuple[AxisSplit, AxisSides, Cutter]:
+def split_kd(
+    points: PointSet, members: Longs, quota: Quota
+) -> tuple[AxisSplit, AxisSides, CutFinder]:
     split = AxisSplit(int(moments(points, members)[1].argmax()))
     sides, ranks = split.sides(points, members), quota.ranks(len(members))
     thresholds = [threshold_at(sides.coordinates, rank) for rank in ranks]

@@ -37,7 +37,7 @@ class Cut(NamedTuple):
     most: int  # ties beyond this many points are left to later children
 
 
-Cutter = Callable[[int, Doubles], Cut]  # of a child, from the keys of the remaining points
+CutFinder = Callable[[int, Doubles], Cut]  # of a child, from the keys of the remaining points
 
 
 class Dealt(NamedTuple):
@@ -46,12 +46,14 @@ class Dealt(NamedTuple):
     affected: Longs
 
 
-def deal(sides: Sides, members: Longs, children: int, cutter: Cutter, eps: float | None) -> Dealt:
+def deal(
+    sides: Sides, members: Longs, children: int, find_cut: CutFinder, eps: float | None
+) -> Dealt:
     rest = np.arange(len(members))
     hands, thresholds, affected = [], [], np.zeros(len(members), bool)
     for child in range(children - 1):
         keys = sides.keys(child, rest)
-        threshold, most = cutter(child, keys)
+        threshold, most = find_cut(child, keys)
         inside = keys <= threshold
         if (surplus := np.count_nonzero(inside) - most) > 0:
             inside[np.flatnonzero(keys == threshold)[-surplus:]] = False

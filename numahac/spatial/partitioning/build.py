@@ -8,19 +8,20 @@ import numpy as np
 
 from numahac.arguments import choose, flag, real_number, whole_number
 from numahac.arrays import Longs
+from numahac.metrics.choice import MetricLike
 from numahac.spatial.partitioning.axes import split_kd
-from numahac.spatial.partitioning.boundaries import Cutter, Sides, Split, deal
+from numahac.spatial.partitioning.boundaries import CutFinder, Sides, Split, deal
 from numahac.spatial.partitioning.grid import Grid
 from numahac.spatial.partitioning.result import Fork, Partition, descend
 from numahac.spatial.partitioning.seeding import SEEDINGS, Field
 from numahac.spatial.partitioning.shape import Quota, count_parts, make_tree
 from numahac.spatial.partitioning.voronoi import split_voronoi
-from numahac.spatial.ruler import MetricLike, first_points
+from numahac.spatial.ruler import first_points
 
 METHODS = ("voronoi", "kd", "grid")
 _MOST_PARTS_BEYOND_POINTS = 2**16
 
-Splitter = Callable[[Longs, Quota], tuple[Split, Sides, Cutter]]
+Splitter = Callable[[Longs, Quota], tuple[Split, Sides, CutFinder]]
 
 
 def partition(
@@ -97,8 +98,8 @@ def partition(
 
     def divide(node: int, members: Longs) -> list[Longs]:
         quota = Quota.of(shares[list(tree[node - parts])], count, parts, balance)
-        split, sides, cutter = splitter(members, quota)
-        dealt = deal(sides, members, len(quota.shares), cutter, reach)
+        split, sides, find_cut = splitter(members, quota)
+        dealt = deal(sides, members, len(quota.shares), find_cut, reach)
         forks[node], affected[dealt.affected] = Fork(split, dealt.thresholds), True
         return dealt.hands
 

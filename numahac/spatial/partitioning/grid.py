@@ -11,10 +11,11 @@ import numpy as np
 
 from numahac.arrays import Doubles, Longs
 from numahac.jit import inlined, kernel
+from numahac.metrics.points import Points, read_row
 from numahac.spatial.partitioning.axes import AxisSides, AxisSplit, cut_at_ranks, moments
-from numahac.spatial.partitioning.boundaries import Cutter, threshold_at
+from numahac.spatial.partitioning.boundaries import CutFinder, threshold_at
 from numahac.spatial.partitioning.shape import Quota
-from numahac.spatial.ruler import Points, PointSet, read_row
+from numahac.spatial.ruler import PointSet
 
 _FINENESS = 8  # slabs along an axis, for each that the parts alone would need
 _ODD = 0x2545F4914F6CDD1D
@@ -107,7 +108,7 @@ class Grid:
         self.occupied = _hash_cells(points.points, self.lattice, pair, table, cells)
         self.points, self.cells = points, cells
 
-    def split(self, members: Longs, quota: Quota) -> tuple[AxisSplit, AxisSides, Cutter]:
+    def split(self, members: Longs, quota: Quota) -> tuple[AxisSplit, AxisSides, CutFinder]:
         points = self.points
         occupied, counts = np.empty((2, min(len(members), self.occupied)), np.int64)
         found = _count_cells(self.cells, members, occupied, counts)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Longs
-from numahac.spatial.partitioning.boundaries import Cut, Cutter, Mask, threshold_at
+from numahac.spatial.partitioning.boundaries import Cut, CutFinder, Mask, threshold_at
 from numahac.spatial.partitioning.seeding import SEEDINGS, Field, measure_seeds
 from numahac.spatial.partitioning.shape import Quota
 from numahac.spatial.ruler import PointSet, Ruler
@@ -112,7 +112,7 @@ def _even_credits(costs: Doubles, quota: Quota, rng: np.random.Generator) -> Dou
 
 def split_voronoi(
     seeding: str, field: Field, quota: Quota
-) -> tuple[VoronoiSplit, VoronoiSides, Cutter]:
+) -> tuple[VoronoiSplit, VoronoiSides, CutFinder]:
     seeds, distances = SEEDINGS[seeding](field, quota)
     if len(distances) > 2:
         seeds, distances = _inwards(field.ruler, seeds, distances)
