@@ -24,6 +24,8 @@ def table(columns):
         ({"Unnamed: 0": CODES, "x": X}, CODES, "an ID"),
         ({"sex": "MF" * 6, "name": WORDS, "x": X}, WORDS, "'sex' (text)"),
         ({"day": [f"2024-01-{i}" for i in COUNT], "n": WORDS, "x": X}, WORDS, "'day' (text)"),
+        ({"x": X, "Order date": [45000 + i for i in CODES]}, COUNT, "'Order date' (dates)"),
+        ({"DATE": [20240101 + i for i in X], "x": X}, COUNT, "'DATE' (dates)"),
         ({"x": X, "target": [0, 1] * 6}, COUNT, "'target' (class numbers)"),
         ({"x": X, "grade": ["good", "average"] * 6}, COUNT, "'grade' (text)"),
         ({"x": X, "unused": [""] * 12}, COUNT, "'unused' (empty)"),
@@ -41,6 +43,16 @@ def test_only_features_are_clustered(read, columns, names, note):
 def test_measurements_that_resemble_ids_are_features(read):
     columns = {"price": CODES, "lipid": CODES, "ID": [x + 0.5 for x in X], "price index": CODES}
     assert read(table(columns)).features == list(columns)
+
+
+def test_measurements_that_resemble_dates_are_features(read):
+    columns = {"sales to date": CODES, "candidate": [45000 + i for i in CODES]}
+    assert read(table(columns)).features == list(columns)
+
+
+def test_an_infinity_in_the_first_column_is_named(read):
+    with pytest.raises(ValueError, match="line 13, column 'x', holds 'inf'"):
+        read(table({"x": [*X[1:], "inf"], "y": X}))
 
 
 @pytest.mark.parametrize(

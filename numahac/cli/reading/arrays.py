@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from numahac.cli.reading.dataset import (
+    ROW_NUMBERS,
     Dataset,
     Note,
     Request,
@@ -17,7 +18,7 @@ from numahac.cli.reading.dataset import (
 )
 from numahac.metrics.precomputed import count_points
 
-_NUMBERED = Note("names", "row numbers, from 1")
+_NUMBERED = Note("names", ROW_NUMBERS)
 
 
 def read_npy(path: Path, request: Request) -> Dataset:

@@ -8,6 +8,8 @@ import numpy as np
 from numahac.coerce import as_floats
 from numahac.metrics.precomputed import looks_like_distances
 
+ROW_NUMBERS = "row numbers, from 1"  # the source of names where a file has none
+
 _SHORTEST_COUNT = 4  # fewer values are consecutive too often by chance
 _MOST_LISTED = 12
 _LONGEST_QUOTE = 60

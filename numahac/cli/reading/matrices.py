@@ -1,11 +1,13 @@
 """Recognise a table that holds distances between its rows rather than their features."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from numahac.arrays import Doubles, Singles
 from numahac.cli.reading.dataset import (
+    ROW_NUMBERS,
     Dataset,
     Note,
     Request,
@@ -34,14 +36,16 @@ def find_distances(
         if request.distances or _is_part_of_matrix(table, namer, labels):
             shape = f"{counted(table.rows, 'row')} and {counted(len(columns), 'column')}"
             raise ValueError(
-                f"distances need a column for each row, but it has {shape}; {_OR_POINTS}"
+                f"distances need a column for each row, but it has {shape}; "
+                f"see --header-rows, --skip-footer and --exclude; {_OR_POINTS}"
             )
         return None
     names = namer.texts() if namer else labels if table.has_header else numbered(table.rows)
-    is_labelled = namer is not None and table.has_header and sorted(names) == sorted(labels)
-    if is_labelled and len(set(names)) == len(names):
-        by_label = dict(zip(labels, columns, strict=True))
-        columns = [by_label[name] for name in names]
+    down, across = _as_seen(names), _as_seen(labels)
+    is_labelled = namer is not None and table.has_header and sorted(down) == sorted(across)
+    if is_labelled and len(set(down)) == len(down):
+        by_label = dict(zip(across, columns, strict=True))
+        columns = [by_label[name] for name in down]
     values = stack(columns)
     notes = list(table.notes)
     if texts:
@@ -58,15 +62,21 @@ def find_distances(
             f"{_OR_POINTS}"
         )
     refuse_bad_cells(table, columns, values)
-    source = namer or ("the header" if table.has_header else "row numbers, from 1")
+    source = namer or ("the header" if table.has_header else ROW_NUMBERS)
     return Dataset(values, names, None, [*notes, Note("names", str(source))])
+
+
+def _as_seen(names: Iterable[str]) -> list[str]:
+    """Make equal the names that differ only in how an accent or a space is stored."""
+    return [unicodedata.normalize("NFKC", name) for name in names]
 
 
 def _is_part_of_matrix(table: Table, namer: Column | None, labels: Sequence[str]) -> bool:
     """Tell whether rows and columns share their names, though one or the other lacks a few."""
     if namer is None or namer.is_numeric or not table.rows / 2 < len(labels) < table.rows * 2:
         return False
-    return len(set(namer.texts()) & set(labels)) == min(table.rows, len(labels))
+    shared = set(_as_seen(namer.texts())) & set(_as_seen(labels))
+    return len(shared) == min(table.rows, len(labels))
 
 
 def _complete_triangle(values: Singles | Doubles, columns: Sequence[Column]) -> bool:

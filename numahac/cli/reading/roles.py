@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from numahac.cli.reading.dataset import (
+    ROW_NUMBERS,
     Dataset,
     Note,
     Request,
@@ -23,10 +24,12 @@ _ID_NAME = re.compile(
     r"|.*[a-z]I[Dd]|id[A-Z].*"
 )
 _DATE = re.compile(r"\d+([-/.])\d+\1\d+")
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?date([\W_].*)?)|.*[a-z]Date")
+_DATE_NUMBERS = (18_264, 73_415), (1900_01_01, 2100_12_31)  # a spreadsheet's days, and digits
 _CLASS_NAMES = ("class", "cluster", "label", "target")
 _SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum|mean|average")
 
-_EMPTY, _TEXT, _ROW_LABELS = "empty", "text", "row labels"
+_EMPTY, _TEXT, _ROW_LABELS, _DATES = "empty", "text", "row labels", "dates"
 _COUNTER, _ID, _CLASS = "counts the rows", "an ID", "class numbers"
 
 
@@ -61,7 +64,7 @@ def interpret(table: Table, request: Request) -> Dataset:
         reason = reasons.pop(namer, None)
         source = f"{namer} ({reason}, so no feature)" if reason in (_COUNTER, _ID) else str(namer)
     else:
-        names, source = numbered(table.rows), "row numbers, from 1"
+        names, source = numbered(table.rows), ROW_NUMBERS
     labels = [column.label for column in features]
     notes = [*table.notes, Note("names", source), Note("used", listed(labels))]
     notes += [Note("left out", group) for group in _group(reasons)]
@@ -83,8 +86,10 @@ def _why_no_feature(column: Column, table: Table) -> str | None:
     is_first = column is table.columns[0]
     if column.is_counter:
         return _COUNTER
+    if _holds_dates(column):
+        return _DATES
     is_named_class = column.name.lower() in _CLASS_NAMES
-    if not (is_named_id or is_named_class or is_first) or (column.numbers % 1 > 0).any():
+    if not (is_named_id or is_named_class or is_first) or _has_fractions(column):
         return None
     if is_named_id or is_named_class:
         return _ID if is_named_id else _CLASS
@@ -95,6 +100,18 @@ def _why_no_feature(column: Column, table: Table) -> str | None:
             f"--columns {column.position}-{table.columns[-1].position}"
         )
     return None
+
+
+def _has_fractions(column: Column) -> bool:
+    return bool((np.floor(column.numbers) < column.numbers).any())
+
+
+def _holds_dates(column: Column) -> bool:
+    """Tell whether its numbers are dates that have lost their format, as 45306 or 20240115."""
+    return bool(_DATE_NAME.fullmatch(column.name)) and any(
+        not ((column.numbers < first) | (column.numbers > last)).any()
+        for first, last in _DATE_NUMBERS
+    )
 
 
 def _may_be_id(column: Column) -> bool:
