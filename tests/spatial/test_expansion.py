@@ -53,3 +53,8 @@ def test_bad_input_is_named():
         expansion_constant(np.empty((0, 3)))
     with pytest.raises(ValueError, match="braycurtis is not a true metric"):
         expansion_constant(np.eye(3), "braycurtis")
+
+
+def test_a_value_that_would_be_rounded_is_named():
+    with pytest.raises(ValueError, match=r"X\[1, 0\] is 9007199254740993"):
+        expansion_constant([[0], [2**53 + 1]])
