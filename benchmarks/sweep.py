@@ -167,7 +167,7 @@ def main() -> int:
             f"| {cell} | {ours:.3g} | {peer} | {over}{theirs:.3g} | {over}{ratios[cell]:.3g} |",
             flush=True,
         )
-    for rows in options.rows:
+    for rows in sorted({cell.rows for cell in ratios}):
         own = sorted((ratio, cell) for cell, ratio in ratios.items() if cell.rows == rows)
         mean = math.exp(np.log([ratio for ratio, _ in own]).mean())
         print(f"\n{len(own)} cells of {rows:,} rows, geometric mean {mean:.3g}. The weakest:")

@@ -34,16 +34,24 @@ def merged_distance(
     rule: int, to_a: float, to_b: float, between: float, size_a: float, size_b: float, size: float
 ) -> float:
     """Return the distance of a cluster of `size` to the union of a and b (Lance-Williams)."""
-    if rule == SINGLE:
-        return min(to_a, to_b)
-    if rule == COMPLETE:
-        return max(to_a, to_b)
     if rule == WARD:
         pulled = (size_a + size) * to_a + (size_b + size) * to_b - size * between
         return pulled / (size_a + size_b + size)
     share_a, share_b = shares(rule, size_a, size_b)
-    mean = share_a * to_a + share_b * to_b
-    return mean - share_a * share_b * between if inverts(rule) else mean
+    return mixed_distance(rule, to_a, to_b, between, share_a, share_b)
+
+
+@inlined
+def mixed_distance(
+    rule: int, to_a: float, to_b: float, between: float, share_a: float, share_b: float
+) -> float:
+    """Return the same from the parents' shares, under any linkage but Ward's."""
+    if rule == SINGLE:
+        return min(to_a, to_b)
+    if rule == COMPLETE:
+        return max(to_a, to_b)
+    from_b = share_b * to_b
+    return share_a * to_a + (from_b - share_a * share_b * between if inverts(rule) else from_b)
 
 
 @inlined

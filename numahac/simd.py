@@ -243,7 +243,7 @@ def marks_within(typing: Any, values: Any, at: Any, limit: Any, limits: Any, sta
 
 @intrinsic
 def smallest(typing: Any, values: Any, count: Any) -> Any:
-    """Return the least of `count` float64, rounded up to a multiple of 16. None may be NaN."""
+    """Return the least of `count` float64, a multiple of 16. None may be NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data, _ = array_parts(context, builder, signature.args[0], args[0])
@@ -261,6 +261,15 @@ def smallest(typing: Any, values: Any, count: Any) -> Any:
     return types.float64(values, types.intp), emit
 
 
+def _shifted(builder: Any, previous: Any, own: Any) -> Any:
+    """Emit each lane's left neighbour, and keep `own` in the variable `previous`."""
+    left = shuffle(
+        builder, builder.load(previous), own, range(SORTED_STEP - 1, 2 * SORTED_STEP - 1)
+    )
+    builder.store(own, previous)
+    return left
+
+
 @intrinsic
 def insert_sorted(typing: Any, table: Any, row: Any, key: Any) -> Any:
     """Put `key` into an ascending int64 row and drop the largest, without a branch on the data.
@@ -276,10 +285,33 @@ def insert_sorted(typing: Any, table: Any, row: Any, key: Any) -> Any:
         with cgutils.for_range_slice(builder, INT64(0), length, INT64(SORTED_STEP)) as (at, _):
             place = builder.gep(start, [at])
             own = load(builder, place, keys.type)
-            lanes = range(SORTED_STEP - 1, 2 * SORTED_STEP - 1)
-            left = shuffle(builder, builder.load(previous), own, lanes)
-            moved = call(builder, "maxnum", left, keys)
+            moved = call(builder, "maxnum", _shifted(builder, previous, own), keys)
             store(builder, place, call(builder, "minnum", own, moved))
-            builder.store(own, previous)
 
     return types.none(table, types.intp, types.int64), emit
+
+
+@intrinsic
+def insert_labelled(typing: Any, keys: Any, labels: Any, key: Any, label: Any, salt: Any) -> Any:
+    """Likewise for float64 `keys` with int32 `labels`. Ties ascend by `label ^ salt`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        rows = [array_parts(context, builder, signature.args[k], args[k]) for k in (0, 1)]
+        *new, salt = (splat(builder, scalar, SORTED_STEP) for scalar in args[2:])
+        previous = [cgutils.alloca_once_value(builder, vector) for vector in new]
+
+        def follows(keys: Any, labels: Any) -> Any:
+            by_label = builder.icmp_signed(">", *(builder.xor(x, salt) for x in (labels, new[1])))
+            tied = builder.and_(builder.fcmp_ordered("==", keys, new[0]), by_label)
+            return builder.or_(builder.fcmp_ordered(">", keys, new[0]), tied)
+
+        with cgutils.for_range_slice(builder, INT64(0), rows[0][1][0], INT64(SORTED_STEP)) as loop:
+            places = [builder.gep(data, [loop[0]]) for data, _ in rows]
+            own = [load(builder, places[k], new[k].type) for k in (0, 1)]
+            left = [_shifted(builder, previous[k], own[k]) for k in (0, 1)]
+            moves, is_pushed = follows(*own), follows(*left)
+            for k in 0, 1:
+                taken = builder.select(is_pushed, left[k], new[k])
+                store(builder, places[k], builder.select(moves, taken, own[k]))
+
+    return types.none(keys, labels, types.float64, types.int32, types.int32), emit

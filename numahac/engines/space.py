@@ -7,9 +7,11 @@ that have a `size`. It implements the functions below.
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from numahac.arrays import Doubles, Ints, Longs
 from numahac.engines.candidates import Lists
-from numahac.jit import ByClass
+from numahac.jit import ByClass, kernel
 
 settle = ByClass()
 """(space, lists, x, exact_up_to): sharpen x's nearest entry as far as the space can by itself.
@@ -30,6 +32,20 @@ class Merges(NamedTuple):
     def by_height(self) -> "Merges":
         order = self.distances.argsort(kind="stable")
         return Merges(self.pairs.take(order, axis=0), self.distances[order])
+
+    def in_order(self) -> "Merges":
+        """Sort by height the merges of a whole tree, each of which follows those of its parts."""
+        _raise_parents(self, np.zeros(len(self.distances) + 1))
+        return self.by_height()
+
+
+@kernel
+def _raise_parents(merges: Merges, summits: Doubles) -> None:
+    """Among ties, rounding must not sort a parent before its child."""
+    for step in range(len(merges.distances)):
+        kept, gone = merges.pairs[step, 0], merges.pairs[step, 1]
+        summits[kept] = max(merges.distances[step], summits[kept], summits[gone])
+        merges.distances[step] = summits[kept]
 
 
 Monitor = Callable[[Doubles, Callable[[], float]], bool]

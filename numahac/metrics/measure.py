@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from numahac import meter
 from numahac.arrays import Doubles, Longs, spread_rows
 from numahac.metrics.points import Points
 from numahac.metrics.sparse import SparsePoints
 from numahac.metrics.sparse_tiles import SparseTiles
+from numahac.metrics.stored import in_place, mirror, write_tile
 from numahac.metrics.table import LARGEST_DISTANCE, Metric
 from numahac.metrics.tiles import TunedTiles
 from numahac.metrics.untuned import measure_untuned
@@ -15,6 +17,7 @@ from numahac.metrics.untuned import measure_untuned
 AnyPoints = Points | SparsePoints
 
 NOISE = 1e-12  # a distance this far below zero is rounding
+_SIDE = 256
 
 
 class Chunk(NamedTuple):
@@ -99,8 +102,31 @@ def _plain_values(chunk: Chunk) -> Doubles:
     return chunk.points.as_given[chunk.places].astype(np.float64, copy=False)
 
 
+def _measure_upper(metric: Metric, points: Chunk, out: Doubles) -> None:
+    count, chunks = len(points.rows), points.split(_SIDE)
+    stored, tile = in_place(out, count, 0.0), spread_rows(*[min(count, _SIDE)] * 2)
+    for band, right in enumerate(meter.along_triangle(chunks, rising=True)):
+        ruler = Ruler(metric, right)
+        for left in chunks[: band + 1]:
+            ruler.measure(left, tile)
+            write_tile(stored, left.start, right.start, tile[: len(left.rows)], len(right.rows))
+
+
+def measure_condensed(metric: Metric, points: Chunk) -> Doubles:
+    """Return the distance of every pair, in the order of `pdist`."""
+    condensed = np.empty(len(points.rows) * (len(points.rows) - 1) // 2)
+    _measure_upper(metric, points, condensed)
+    return condensed
+
+
 def measure_square(metric: Metric, points: Chunk) -> Doubles:
     """Return the whole matrix, in the left of a wider array."""
-    out = spread_rows(len(points.rows), len(points.rows))
-    Ruler(metric, points).measure(points, out)
+    count = len(points.rows)
+    out = spread_rows(count, count)
+    if count <= _SIDE:
+        Ruler(metric, points).measure(points, out)
+    else:
+        _measure_upper(metric, points, out)
+        mirror(out, 0, count)
+        np.fill_diagonal(out, 0)
     return out

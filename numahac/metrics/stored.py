@@ -1,7 +1,7 @@
 """Stored distances, wherever they lie: a user's condensed or square array, or tiles in blocks.
 
 The distance of i < j is at the address `row_starts[i] + band_starts[i >> shift, j >> shift] +
-j * item`. Whoever makes a `Stored` keeps that memory alive. Nothing here writes to it.
+j * item`. Whoever makes a `Stored` keeps that memory alive. A user's is never written.
 """
 
 import functools
@@ -9,12 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Longs, Singles, spread_rows, unsigned
+from numahac import meter
+from numahac.arrays import Doubles, Ints, Longs, Singles, spread_rows, unsigned
 from numahac.jit import helper, inlined, kernel
-from numahac.simd import doubles_at, prefetch_address, singles_at
+from numahac.simd import doubles_at, prefetch, prefetch_address, singles_at
 
 _ONE_BAND = 40
+_BAND = 32  # rows that are mirrored together
+_CACHED_VALUES = 1 << 16
 _AHEAD = 1  # points whose distances are on their way
+_COLUMN_AHEAD = unsigned(48)  # values that are
 
 
 class Stored(NamedTuple):
@@ -84,11 +88,15 @@ def address_of(array: np.ndarray[Any, Any]) -> int:
 
 
 def in_place(matrix: Singles | Doubles, points: int, magnifier: float) -> Stored:
-    """Describe a contiguous condensed or square array."""
+    """Describe a contiguous array: condensed, or with a row for each point."""
     rows = np.arange(points)
-    before = rows * points if matrix.ndim == 2 else rows * (2 * points - rows - 3) // 2 - 1
+    before = rows * matrix.shape[1] if matrix.ndim == 2 else rows * (2 * points - rows - 3) // 2 - 1
     start = np.array([[address_of(matrix)]])
     return Stored(before * matrix.itemsize, start, _ONE_BAND, matrix.itemsize, magnifier)
+
+
+def row_addresses(square: Doubles) -> Longs:
+    return address_of(square) + square.strides[0] * np.arange(len(square))
 
 
 @inlined
@@ -156,18 +164,49 @@ def read_cross(stored: Stored, points: Longs, lanes: Longs, out: Doubles) -> Non
             out[row - _AHEAD, lane] = read_at(stored, addresses[row - _AHEAD, lane])
 
 
+@helper
+def read_column(stored: Stored, rows: Ints, j: int, out: Doubles) -> None:
+    """Read column j of some earlier `rows`."""
+    last = unsigned(len(rows) - 1)
+    for k in range(unsigned(len(rows))):
+        prefetch_address(locate(stored, np.uint32(rows[min(k + _COLUMN_AHEAD, last)]), j))
+        out[k] = read_at(stored, locate(stored, np.uint32(rows[k]), j))
+
+
 @kernel
-def _mirror(square: Doubles) -> None:
-    for i in range(len(square)):
-        square[i, i] = 0.0
-        for j in range(unsigned(i)):
-            square[i, j] = square[j, i]
+def write_tile(stored: Stored, top: int, left: int, tile: Doubles, columns: int) -> None:
+    """Copy the part of a tile that is above the diagonal into float64 that are ours."""
+    for i in range(top, top + len(tile)):
+        start = max(left, i + 1)
+        out, values = doubles_at(locate(stored, i, start), left + columns - start), tile[i - top]
+        for k in range(len(out)):
+            out[k] = values[unsigned(start - left + k)]
+
+
+@kernel
+def mirror(square: Doubles, top: int, stop: int) -> None:
+    """Copy some rows' upper halves into their columns."""
+    width = square.shape[1]
+    for band in range(top, stop, _BAND):
+        for j in range(band + 1, len(square)):
+            for line in range(0, _BAND, 8):
+                prefetch(square, (j + 8) * width + band + line)
+            out, column = square[j, band : min(band + _BAND, stop, j)], square[band:, j]
+            for k in range(len(out)):
+                out[k] = column[k]
+
+
+@kernel
+def _read_band(stored: Stored, top: int, stop: int, square: Doubles) -> None:
+    for i in range(top, stop):
+        read_run(stored, i, i + 1, square[i, i + 1 : len(square)])
 
 
 def read_square(stored: Stored) -> Doubles:
-    """Return the whole matrix, in the left of a wider array."""
+    """Return the whole matrix but its diagonal, in the left of a wider array."""
     count = len(stored.row_starts)
-    out = spread_rows(count, count)
-    read_upper_halves(stored, np.arange(count), out)
-    _mirror(out)
-    return out
+    square, step = spread_rows(count, count), max(1, _CACHED_VALUES // _BAND // count) * _BAND
+    for top in meter.along_triangle(range(0, count, step)):
+        _read_band(stored, top, min(top + step, count), square)
+        mirror(square, top, min(top + step, count))
+    return square

@@ -1,4 +1,4 @@
-"""Distances that SciPy or the user's function computes."""
+"""Distances without tuned tiles: column by column, by SciPy, or by the user's function."""
 
 import functools
 from collections.abc import Callable
@@ -9,11 +9,17 @@ import numpy as np
 from numba.extending import is_jitted
 
 from numahac.arrays import Doubles
+from numahac.metrics.columnwise import is_columnwise, measure_columnwise
 from numahac.metrics.table import Metric
 
 
 def measure_untuned(metric: Metric, left: Doubles, right: Doubles | None) -> Doubles:
     """Measure `left` against `right`, or against itself."""
+    if is_columnwise(metric):
+        out = measure_columnwise(metric, left, left if right is None else right)
+        if right is None:
+            np.fill_diagonal(out, 0)  # never used, and perhaps not defined
+        return out
     from scipy.spatial import distance  # slow to import, and seldom needed
 
     function: Any = metric.function or metric.name

@@ -119,6 +119,7 @@ class TeamScanner:
         team.order(_serve, brief)
         team.broadcast(paths := team.gather_each())
         self._blocks = [blocks.map_path(path) for path in paths]
+        self.row_blocks = _addresses(self._blocks) + layout.tile_bytes
         self.stored = (
             None if isinstance(source, Chunk) else in_place(source, grid.points, layout.magnifier)
         )

@@ -1,14 +1,16 @@
 """Choose an engine. It follows from the input and the memory limit alone."""
 
-from numahac.engines.pairwise import small
 from numahac.inputs import Job
 from numahac.linkages import SINGLE
+from numahac.metrics.columnwise import is_columnwise
 from numahac.routes.centres import ByCentres
-from numahac.routes.pairs import ByPairs, pair_seconds
+from numahac.routes.pairs import MOST_SQUARE, ByPairs, pair_seconds
 from numahac.routes.route import Route, Spread
 from numahac.routes.voronoi import ByVoronoi, suits_trees
 
 PARTITIONED = ("voronoi", "covertree")
+
+_MOST_TINY = 1200
 
 # In seconds of work for one core.
 _WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
@@ -43,7 +45,7 @@ def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str]:
     if job.matrix is not None:
         return "matrix", "the distances are given"
     flat, why = _choose_flat(job, room)
-    if len(job.sizes) > small.MOST_POINTS and suits_trees(job):
+    if len(job.sizes) > _MOST_TINY and suits_trees(job):
         tree = ByVoronoi(job)
         shared, serial = tree.forecast()
         rival = route_for(job, flat)
@@ -54,15 +56,22 @@ def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str]:
 
 
 def _choose_flat(job: Job, room: int) -> tuple[str, str]:
-    slots, each = len(job.sizes), pair_seconds(job)
-    is_small = slots <= small.MOST_POINTS
+    slots, each, matrix = len(job.sizes), pair_seconds(job), ByPairs(job, stores=True)
+    is_tiny, footprint = slots <= _MOST_TINY, matrix.footprint(room, Spread())
+    is_square = matrix.is_square(footprint.row_bytes)
     if job.has_centres:
-        if not is_small or slots * slots * each > _SMALL_MATRIX:
+        if not is_tiny or slots * slots * each > _SMALL_MATRIX:
             return "neighbors", "this linkage needs no distance matrix"
-    elif not is_small and job.by_sketches:
-        return "neighbors", "it measures each pair about once, and needs no distance matrix"
-    elif not is_small and job.metric.fold and (each < _WORTH_STORING or job.rule == SINGLE):
-        return "neighbors", "measuring some distances again is quicker than storing all"
-    if ByPairs(job, stores=True).footprint(room, Spread()).total > room:
+    elif not (is_tiny or is_square):
+        if job.by_sketches:
+            return "neighbors", "it measures each pair about once, and needs no distance matrix"
+        if (
+            (is_columnwise(job.metric)
+            and job.rule == SINGLE)
+            or (job.metric.fold
+            and (each < _WORTH_STORING or job.rule == SINGLE))
+        ):
+            return "neighbors", "measuring some distances again is quicker than storing all"
+    if footprint.total > room:
         return "neighbors", "the matrix would not fit in the memory limit"
-    return "matrix", "it is small" if is_small else "each distance is worth storing"
+    return "matrix", "it is small" if slots <= MOST_SQUARE else "each distance is worth storing"

@@ -10,24 +10,28 @@ from numba.extending import is_jitted
 
 from numahac import meter
 from numahac.arrays import Doubles, Singles
-from numahac.engines.pairwise import engine, small
-from numahac.engines.pairwise.folding import LANES, MOST_LANES
+from numahac.engines.pairwise import engine
+from numahac.engines.pairwise.folding import MOST_LANES
 from numahac.engines.pairwise.nearest import Nearest
 from numahac.engines.pairwise.part import Layout
 from numahac.engines.pairwise.rows import header_bytes
 from numahac.engines.pairwise.screening import screen
 from numahac.engines.space import Merges
+from numahac.engines.whole import prim, square
 from numahac.inputs import Job
-from numahac.linkages import GEOMETRIC, SINGLE
-from numahac.metrics.measure import Chunk, measure_square
+from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
+from numahac.metrics.columnwise import is_columnwise
+from numahac.metrics.measure import Chunk, measure_condensed, measure_square
 from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
 from numahac.metrics.sparse import SparsePoints
-from numahac.metrics.stored import Grid, in_place, read_square
+from numahac.metrics.stored import Grid, Stored, in_place, read_square, row_addresses
 from numahac.routes.centres import sketch_bytes, sketch_scanner
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _FEWEST_ROWS = 16
+MOST_SMALL = 1600  # points whose matrix stays in the cache
+MOST_SQUARE = 6000  # beyond, a first round of merges by candidate lists pays
 
 
 def _point_bytes(job: Job) -> int:
@@ -42,13 +46,18 @@ def _copy_bytes(job: Job) -> int:
     return _point_bytes(job) * len(job.distinct.slots) if job.matrix is None else 0
 
 
+def _square_bytes(slots: int) -> int:
+    return 8 * slots * (slots + 32)
+
+
 def pair_seconds(job: Job) -> float:
     """Guess the time of one exact distance."""
     if job.metric.function:
         return 1e-9 * (10 + job.columns) if is_jitted(job.metric.function) else 3e-6
     if isinstance(job.points, SparsePoints):
         return 1e-9 * (1 + _point_bytes(job) / 300)
-    return 1e-9 * job.points.width * (0.03 if job.metric.fold else 1.5)
+    each = 0.03 if job.metric.fold else 0.2 if is_columnwise(job.metric) else 1.5
+    return 1e-9 * job.points.width * each
 
 
 def _ruler_bytes(job: Job) -> int:
@@ -70,12 +79,20 @@ class ByPairs(NamedTuple):
 
     @property
     def _is_small(self) -> bool:
-        return self.stores and len(self.job.sizes) <= small.MOST_POINTS
+        return self.stores and len(self.job.sizes) <= MOST_SMALL
+
+    def is_square(self, row_bytes: int) -> bool:
+        slots, rule = len(self.job.sizes), self.job.rule
+        fits = self._is_small or row_bytes >= _square_bytes(slots)
+        return rule != SINGLE and fits and (slots <= MOST_SQUARE or rule in INVERTING)
 
     def seconds(self) -> float:
+        slots, each = len(self.job.sizes), pair_seconds(self.job)
+        if self.stores and slots <= MOST_SQUARE:  # a team only measures, and its tiles cost a copy
+            return slots**2 * max(each - 4e-9, 0.0) / 2
         passes = 0.5 if self.stores else 0.6 if self._is_screened else 1.0
-        handling = 4e-9 if self.stores else 1.8e-9
-        return len(self.job.sizes) ** 2 * (handling + pair_seconds(self.job) * passes)
+        handling = 2e-9 if self.stores else 1.8e-9
+        return slots**2 * (handling + each * passes)
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         job, slots = self.job, len(self.job.sizes)
@@ -83,8 +100,7 @@ class ByPairs(NamedTuple):
         tiles = Grid.over(slots).nbytes if self.stores else 0
         total = ruler + engine.estimate_bytes(slots, 1)
         if self._is_small:
-            total += 8 * (slots + 32) ** 2 * (1 if job.metric.fold or given else 3)
-            total += ruler * (slots // LANES)
+            total += _square_bytes(slots)
         rows = self._row_budget(room - total - (0 if given else tiles))
         if given and (spread.file or not spread.topology):
             tiles = 0
@@ -108,6 +124,7 @@ class ByPairs(NamedTuple):
         slots = len(self.job.sizes)
         row = header_bytes(slots) + 8 * slots
         most = 0 if self.job.rule == SINGLE else row * slots // 2
+        most = max(2 * most, _square_bytes(slots)) if most and self.stores else most
         if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
             for_team = min(max(self._team_bytes(1, 2, False), spare // 4), spare // 2)
             most = min(most, spare - for_team)
@@ -125,22 +142,21 @@ class ByPairs(NamedTuple):
         is_squared = job.matrix is not None and job.rule in GEOMETRIC
         magnifier = math.ldexp(1.0, job.exponent) if is_squared else 0.0
         source = Chunk.of(job.points, job.distinct.rows) if job.matrix is None else job.matrix
-        if self._is_small and not run.team:
-            run.own_pairs = slots * (slots - 1) // 2
-            if isinstance(source, Chunk):
-                return self._merge_small(run, measure_square(job.metric, source))
-            return self._merge_small(run, read_square(in_place(source, slots, magnifier)))
-        meter.begin(0.15 if self._is_screened else 0.6 if self.stores else 0.35)
-        bounds = self._screen(run) if self._is_screened else None
         sizes = run.footprint.tile_bytes, run.footprint.row_bytes
         layout = Layout(job.rule, job.metric, job.sizes, magnifier, *sizes, self._is_screened)
+        meter.begin(0.15 if self._is_screened else 0.6 if self.stores else 0.35)
+        if self.stores and not run.team:
+            run.own_pairs = slots * (slots - 1) // 2
+            if isinstance(source, Chunk) and self.is_square(layout.row_bytes):
+                return self._merge_square(run, measure_square(job.metric, source))
+            if isinstance(source, Chunk):
+                source = measure_condensed(job.metric, source)
+            return self._merge_stored(run, layout, in_place(source, slots, magnifier), None)
+        bounds = self._screen(run) if self._is_screened else None
         with _row_scanner(run, layout, source) as scanner:
-            if not scanner.stored:
-                probe = measuring_probe(job.metric, job.points, job.distinct.rows)
-            elif self._is_small:
-                return self._merge_small(run, read_square(scanner.stored))
-            else:
-                probe = stored_probe(scanner.stored)
+            if scanner.stored:
+                return self._merge_stored(run, layout, scanner.stored, scanner)
+            probe = measuring_probe(job.metric, job.points, job.distinct.rows)
             return run.merge(engine.PairwiseEngine(scanner, probe, bounds))
 
     def _screen(self, run: Run) -> Nearest:
@@ -149,9 +165,24 @@ class ByPairs(NamedTuple):
         with sketch_scanner(run) as scanner:
             return screen(scanner, job.points, job.distinct.rows, job.metric.rooted)
 
-    def _merge_small(self, run: Run, matrix: Doubles) -> Merges:
-        run.lap("first_pass")
-        return small.merge_all(self.job.rule, matrix, self.job.sizes)
+    def _merge_stored(
+        self, run: Run, layout: Layout, stored: Stored, scanner: engine.Scanner | None
+    ) -> Merges:
+        """A `scanner` has had its first pass."""
+        if self.is_square(layout.row_bytes):
+            return self._merge_square(run, read_square(stored))
+        if self.job.rule == SINGLE and self._is_small:
+            run.start_merging()
+            return prim.span(stored)
+        scanner = scanner or engine.LocalScanner(layout._replace(tile_bytes=0), stored)
+        lists = engine.PairwiseEngine(scanner, stored_probe(stored), None)
+        merges = lists.merge_stored(run.start_merging(), run.is_enough)
+        run.evaluations += lists.evaluations
+        return merges
+
+    def _merge_square(self, run: Run, matrix: Doubles) -> Merges:
+        run.start_merging()
+        return square.merge_all(self.job.rule, row_addresses(matrix), self.job.sizes)
 
 
 @contextlib.contextmanager
@@ -165,5 +196,6 @@ def _row_scanner(
         yield TeamScanner(run.team, layout, source, setting, run.spread.file)
         run.team.end_stage()
     else:
+        assert isinstance(source, Chunk)
         yield (scanner := engine.LocalScanner(layout, source))
         run.own_pairs += scanner.pairs

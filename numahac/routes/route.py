@@ -10,7 +10,7 @@ import numpy as np
 from numahac import meter
 from numahac.arrays import Doubles
 from numahac.engines import merge_loop, spanning
-from numahac.engines.space import Merges, SpanningEngine
+from numahac.engines.space import Merges, Monitor, SpanningEngine
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE, WARD
 from numahac.runtime.mapped import FileSpan
@@ -77,12 +77,14 @@ class Run:
     own_pairs: int = 0  # that this process evaluated in place of a team
     evaluations: int = 0  # that the merge loop made by itself
 
-    def merge(self, engine: SpanningEngine) -> Merges:
-        """Run the merge loop, or Borůvka's rounds, on an engine that has had its first pass."""
+    def start_merging(self) -> Callable[[SpanningEngine, Monitor], Merges]:
+        """End the first pass. Return what runs on lists: the merge loop, or Borůvka's rounds."""
         self.lap("first_pass")
         meter.begin(1.0)
-        loop = spanning.span if self.job.rule == SINGLE else merge_loop.merge_all
-        merges = loop(engine, self.is_enough)
+        return spanning.span if self.job.rule == SINGLE else merge_loop.merge_all
+
+    def merge(self, engine: SpanningEngine) -> Merges:
+        merges = self.start_merging()(engine, self.is_enough)
         self.evaluations += engine.evaluations
         return merges
 

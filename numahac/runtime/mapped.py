@@ -28,6 +28,8 @@ class FileSpan(NamedTuple):
 
 def file_behind(array: np.ndarray[Any, Any]) -> FileSpan | None:
     """Return where a C-ordered array lies in a file, if others would see the same values there."""
+    if array.flags.owndata:
+        return None
     address = array.__array_interface__["data"][0]
     for line in read_text(Path("/proc/self/maps")).splitlines():
         extent, rights, offset, _, inode, *path = line.split(maxsplit=5)

@@ -1,20 +1,21 @@
 """Candidate lists, refilled from rows of distances: stored (`matrix`) or measured (`neighbors`)."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, Self
 
 import numpy as np
 
 from numahac import meter
-from numahac.arrays import Doubles, Ints, Longs, Singles
+from numahac.arrays import Doubles, Ints, Longs
 from numahac.engines.candidates import MERGES, list_bytes, new_lists
 from numahac.engines.pairwise import cache
 from numahac.engines.pairwise.clusters import absorb, absorb_awaited, new_pairwise
 from numahac.engines.pairwise.folding import LANES
 from numahac.engines.pairwise.nearest import DEPTH, Nearest
 from numahac.engines.pairwise.part import Layout, Part
+from numahac.engines.pairwise.rows import OFFSET, OWNER
 from numahac.engines.pairwise.shard import (
     MIRROR,
-    SELECT,
     UPPER_HALVES,
     WHOLE,
     Answer,
@@ -23,20 +24,21 @@ from numahac.engines.pairwise.shard import (
     Shard,
 )
 from numahac.engines.pairwise.sources import MeasuredSource, Source, StoredSource
-from numahac.engines.space import Pace, Request
-from numahac.linkages import INVERTING
+from numahac.engines.space import Merges, Monitor, Pace, Request
+from numahac.engines.whole import prim, square
+from numahac.jit import kernel
+from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.measure import Chunk
 from numahac.metrics.probe import Probe
-from numahac.metrics.stored import Stored, address_of, in_place
+from numahac.metrics.stored import Stored, address_of
+from numahac.simd import doubles_at
 
 _MOST_APART = 4096
 _FEWEST_FRESH = 48
 _MOST_FRESH = 1024  # points without a row, in a batch: their pairs are measured from both sides
 # But before the first scan, every merge that the lists allow shortens all rows.
 _FEWEST_HELD, _MOST_HELD = 48, 512
-# If the first lists leave only this share of the clusters, all get their rows at once: that reads
-# a stored matrix along its rows, which is several times quicker than across them.
-_FEW_ENOUGH = 0.4
+_MOST_RESCANNED = 0.15  # of the points: by then, Prim's algorithm would have been a third done
 
 
 class Scanner(Protocol):
@@ -46,6 +48,7 @@ class Scanner(Protocol):
     stored: Stored | None
     nearest: Nearest
     shards: int
+    row_blocks: Longs  # if `stored`, the address of each shard's rows in this process
 
     def scan(self, batch: Batch | ApartBatch) -> list[Answer]: ...
 
@@ -65,7 +68,7 @@ class LocalScanner:
 
     shards = 1
 
-    def __init__(self, layout: Layout, source: Chunk | Singles | Doubles) -> None:
+    def __init__(self, layout: Layout, source: Chunk | Stored) -> None:
         self.layout, grid = layout, layout.grid
         self._block = np.empty(layout.nbytes, np.uint8)
         self._part = part = Part(layout, self._block, lambda offset, size: None)
@@ -80,13 +83,13 @@ class LocalScanner:
             if layout.tile_bytes:
                 self.stored = grid.stored(np.array(address_of(self._block)), layout.magnifier)
         else:
-            self.stored = in_place(source, grid.points, layout.magnifier)
+            self.stored = source
             for band in meter.along_triangle(range(grid.bands)[::-1], rising=True):
                 part.read(self.stored, band)
         if self.stored:
             self._source = StoredSource(self.stored)
-        rows = np.array([address_of(self._block) + layout.tile_bytes])
-        self._shard = Shard(layout.rule, layout.lightness, self._source, 0, rows)
+        self.row_blocks = np.array([address_of(self._block) + layout.tile_bytes])
+        self._shard = Shard(layout.rule, layout.lightness, self._source, 0, self.row_blocks)
 
     def scan(self, batch: Batch | ApartBatch) -> list[Answer]:
         return [self._shard.scan(batch)]
@@ -94,6 +97,15 @@ class LocalScanner:
     @property
     def pairs(self) -> int:
         return self._part.pairs + self._source.pairs
+
+
+@kernel
+def _take_out_spreads(rows: Longs, spreads: Doubles) -> None:
+    """Turn the mean squared distances into those of the centres."""
+    for x in range(len(rows)):
+        means, own = doubles_at(rows[x], len(rows)), spreads[x]
+        for k in range(len(means)):
+            means[k] = max(means[k] - (own + spreads[k]), 0.0)
 
 
 class PairwiseEngine:
@@ -106,25 +118,51 @@ class PairwiseEngine:
         # Each merge of centroid or median needs a scan, so looking ahead would not save one.
         self.pace = Pace(slots, 1 if layout.rule in INVERTING else max(_MOST_HELD, slots // 4))
         self._cache = cache.new_cache(slots, layout.row_bytes, scanner.shards)
-        self._scanner = scanner
+        self._scanner, self._rescanned = scanner, 0
 
     @property
     def evaluations(self) -> int:
         return int(self.space.evaluations[0])
 
+    def _is_outdone(self) -> bool:
+        """Say whether stored distances are now better merged by whole rows."""
+        slots = len(self.lists.heads)
+        if self.space.rule == SINGLE:
+            return self._rescanned > _MOST_RESCANNED * slots
+        return not self._cache.ends.any() and slots - self.lists.tally[MERGES] <= self._room
+
+    def merge_stored(self, loop: Callable[[Self, Monitor], Merges], is_enough: Monitor) -> Merges:
+        """Merge by lists for as long as they pay, and the rest by whole rows."""
+        stored, rule = self._scanner.stored, self.space.rule
+        assert stored
+        early = loop(self, lambda *state: self._is_outdone() or is_enough(*state))
+        if len(early.distances) == len(self.lists.heads) - 1 or not self._is_outdone():
+            return early
+        if rule == SINGLE:
+            return prim.span(stored)
+        slots = np.flatnonzero(self.lists.parents == np.arange(len(self.lists.heads)))
+        late = square.merge_all(rule, self._contract(slots), self.space.clusters["size"][slots])
+        pairs = np.concatenate((early.pairs, slots[late.pairs]))
+        merges = Merges(pairs, np.concatenate((early.distances, late.distances)))
+        return merges if rule in INVERTING else merges.in_order()
+
+    def _contract(self, slots: Longs) -> Longs:
+        """Give every live cluster its row, and return their addresses."""
+        merges = self.space.log[: self.lists.tally[MERGES]]
+        batch = self._batch(slots.astype(np.int32), merges, np.empty((0, 2), np.int32))
+        for step in UPPER_HALVES, MIRROR:
+            self._scan(batch._replace(step=step))
+        rows = self._scanner.row_blocks[batch.jobs[:, OWNER]] + batch.jobs[:, OFFSET]
+        if self.space.rule in GEOMETRIC:
+            _take_out_spreads(rows, self.space.clusters["spread"][slots])
+        return rows
+
     def refill(self, request: Request) -> Ints:
         slots, now = len(self.lists.heads), int(self.lists.tally[MERGES])
-        alive, merges = slots - now, self.space.log[now - len(request.merged) : now]
+        merges = self.space.log[now - len(request.merged) : now]
         # Around a hub, looking far ahead finds no more queries.
         if self.space.rule not in INVERTING:
             self.pace = Pace(slots, min(_MOST_HELD, max(_FEWEST_HELD, 8 * len(request.queries))))
-        is_first = not self._cache.ends.any()
-        if is_first and self._scanner.stored and alive <= min(_FEW_ENOUGH * slots, self._room):
-            queries = np.flatnonzero(self.lists.parents == np.arange(slots)).astype(np.int32)
-            batch = self._batch(queries, merges, request.waiting[:0])
-            for step in UPPER_HALVES, MIRROR, SELECT:
-                self._scan(batch._replace(step=step))
-            return queries
         queries, outgrown, fresh = self._gather(request.queries)
         done, most_fresh = 0, max(_MOST_FRESH, slots // 32)
         while done < len(queries):
@@ -156,6 +194,9 @@ class PairwiseEngine:
         return queries, outgrown, fresh.cumsum()
 
     def refill_apart(self, queries: Ints, groups: Ints) -> None:
+        self._rescanned += len(queries) if self._scanner.stored else 0
+        if self._is_outdone():
+            return
         for start in range(0, len(queries), _MOST_APART):
             self._scan(ApartBatch(queries[start : start + _MOST_APART], groups))
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, signed, unsigned
+from numahac.arrays import Doubles, Ints, Longs, signed
 from numahac.jit import helper, inlined, kernel
 from numahac.metrics.stored import Stored, locate, read_run
-from numahac.simd import lowest_bit, marks_within, prefetch_address
+from numahac.simd import insert_labelled, lowest_bit, marks_within, prefetch_address
 
 DEPTH = 24
 STEP = 16  # values tested at once; arrays that are screened have this many spare places at the end
@@ -31,18 +31,8 @@ def no_nearest(rows: int) -> Nearest:
 
 @helper
 def admit(nearest: Nearest, row: int, own: int, slot: int, distance: float) -> None:
-    distances, slots = nearest.distances[row], nearest.slots[row]
-    one, place = unsigned(1), unsigned(DEPTH)
-    while place and (
-        distances[place - one] > distance
-        or (distances[place - one] == distance and slots[place - one] ^ own > slot ^ own)
-    ):
-        if place < DEPTH:
-            distances[place], slots[place] = distances[place - one], slots[place - one]
-        place -= one
-    if place < DEPTH:
-        distances[place], slots[place] = distance, slot
-        nearest.limits[row] = distances[DEPTH - 1]
+    insert_labelled(nearest.distances[row], nearest.slots[row], distance, slot, own)
+    nearest.limits[row] = nearest.distances[row, DEPTH - 1]
 
 
 @kernel

@@ -16,9 +16,9 @@ from numahac.simd import doubles_at, lowest_bit, marks_within
 
 _BAND = 32  # whole rows that are handled together
 
-# A scan is whole, or one of three steps that give every cluster its row by reading stored distances
+# A scan is whole, or one of two steps that give every cluster its row by reading stored distances
 # along their rows only.
-WHOLE, UPPER_HALVES, MIRROR, SELECT = range(4)
+WHOLE, UPPER_HALVES, MIRROR = range(3)
 
 
 class Batch(NamedTuple):
@@ -141,7 +141,7 @@ class Shard:
             self._build_rows(batch, jobs)
         if batch.step == MIRROR:
             self._mirror(batch.jobs)
-        queries = jobs[: None if batch.step in (WHOLE, SELECT) else 0, SLOT].astype(np.int32)
+        queries = jobs[: None if batch.step == WHOLE else 0, SLOT].astype(np.int32)
         answer = Answer(queries, no_nearest(len(queries)), np.full(len(batch.waiting), -1.0))
         _fill_answer(self._history, self._work, self._merges, self._rows, batch.waiting, answer)
         return answer

@@ -6,9 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from numahac import meter
-from numahac.arrays import Bytes, Doubles, Ints, Longs, aligned_zeros, spread_rows
+from numahac.arrays import Bytes, Doubles, Ints, Longs, aligned_zeros
 from numahac.engines import merge_loop
-from numahac.engines.pairwise import small
 from numahac.engines.space import Merges, Monitor
 from numahac.engines.voronoi import building, members, merging
 from numahac.engines.voronoi import forest as forests
@@ -16,10 +15,12 @@ from numahac.engines.voronoi.forest import MEAN_OF_PAIRS, MERGES, POINTS, Forest
 from numahac.engines.voronoi.search import new_scout, search
 from numahac.engines.voronoi.tiles import regroup, tidy
 from numahac.engines.voronoi.walker import WalkingEngine
+from numahac.engines.whole import square
 from numahac.jit import kernel
 from numahac.lanes import WIDTH
 from numahac.linkages import INVERTING
 from numahac.metrics.points import Points, expect_row, read_row
+from numahac.metrics.stored import row_addresses
 
 _MOST_IN_MATRIX = forests.MOST_IN_MATRIX
 _REBUILD_AT = 0.4  # of the clusters that the trees were built for
@@ -212,8 +213,9 @@ class VoronoiEngine:
         for turn in range(turns):
             self._each("measure", branches, ends[turn * parts :][: parts + 1])
             meter.report((turn + 1) / turns)
-        matrix = spread_rows(len(slots), len(slots))
         means = forest.matrix[: len(slots), : len(slots)]
-        matrix[:, : len(slots)] = means + means.T
-        merges = small.merge_all(forest.rule, matrix, forest.clusters["size"][slots])
+        matrix = np.ascontiguousarray(means + means.T)
+        merges = square.merge_all(
+            forest.rule, row_addresses(matrix), forest.clusters["size"][slots]
+        )
         merging.record_all(forest, self._log, slots, merges)
