@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.core import event
 from scipy.spatial.distance import pdist
 
 import numahac
@@ -134,8 +135,9 @@ def time_commands(cell: Cell, y: Any) -> tuple[float, str, float]:
 def time_calls(cell: Cell, y: Any, options: argparse.Namespace) -> tuple[float, str, float]:
     through = through_estimator if options.through == "estimator" else through_linkage
     call = functools.partial(through, cell)
-    ours = best_time(call, y)
-    ours = min(ours, best_time(call, y)) if ours < options.patience else ours
+    with event.install_recorder("numba:compile") as compiled:
+        ours = best_time(call, y)
+    ours = min(ours, best_time(call, y)) if ours < options.patience or compiled.buffer else ours
     fastest, theirs = "", max(options.enough * ours, 0.5)
     for name in peers_of(cell):
         if (seconds := time_peer(name, cell, y, theirs + 0.05)) < theirs:

@@ -106,7 +106,7 @@ def check_job(
         size = 44 * array.nnz + 64 * count  # the given one in any usual format, ours, and work
     else:
         size = values.nbytes + (0 if np.may_share_memory(array, values) else array.nbytes)
-    by_sketches = suits_sketches(measure, points, distinct.rows)
+    by_sketches = suits_sketches(rule, measure, points, distinct.rows)
     if rule in GEOMETRIC and not given:
         measure = measure._replace(rooted=False)  # these linkages work on squares
     matrix, columns = (values, 0) if given else (None, array.shape[1])

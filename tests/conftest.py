@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import numahac
-from numahac.engines.pairwise import small
+from numahac.routes import choice, pairs
 from numahac.runtime.machine import allowed_cpus
 
 
@@ -33,8 +33,10 @@ def no_leaks():
 
 @pytest.fixture
 def never_small(monkeypatch):
-    """Send even a small matrix through candidate lists and rows."""
-    monkeypatch.setattr(small, "MOST_POINTS", 0)
+    """Send even a small matrix through candidate lists, as a large one would go."""
+    monkeypatch.setattr(choice, "_MOST_TINY", 0)
+    for limit in "MOST_SMALL", "MOST_BY_PRIM", "MOST_SQUARE":
+        monkeypatch.setattr(pairs, limit, 0)
 
 
 @pytest.fixture(scope="session")

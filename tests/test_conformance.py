@@ -6,7 +6,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import numahac
-from numahac.engines.pairwise import small
+from numahac.engines.pairwise.engine import PairwiseEngine
+from numahac.routes import pairs
 from numahac.routes.pairs import ByPairs
 from tests import oracle, shapes
 from tests.shapes import CENTRE_CASES, METHODS, PAIRWISE_CASES, SHAPES, least_memory
@@ -21,6 +22,11 @@ CASES = [
 every_case = pytest.mark.parametrize(("engine", "method", "metric"), CASES)
 
 pytestmark = pytest.mark.usefixtures("never_small")
+
+
+def treat_as_small(monkeypatch, most):
+    for limit in "MOST_SMALL", "MOST_BY_PRIM", "MOST_SQUARE":
+        monkeypatch.setattr(pairs, limit, most)
 
 
 def check_form(Z, method):
@@ -40,7 +46,7 @@ def test_every_merge_joins_a_closest_pair(shape, engine, method, metric):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_small_matrix_too(shape, method, monkeypatch):
-    monkeypatch.setattr(small, "MOST_POINTS", 200)
+    treat_as_small(monkeypatch, 200)
     X = shape(np.random.default_rng(1), 120)
     weights = np.random.default_rng(1).uniform(0.1, 9, len(X))
     Z = numahac.linkage(X, method, "euclidean", engine="matrix", weights=weights)
@@ -49,8 +55,21 @@ def test_a_small_matrix_too(shape, method, monkeypatch):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_stored_distances_with_no_room_for_a_square(shape, method, monkeypatch):
+    monkeypatch.setattr(pairs.ByPairs, "is_square", lambda *_: False)
+    monkeypatch.setattr(PairwiseEngine, "_is_outdone", lambda _: False)
+    X = shape(np.random.default_rng(2), 150)
+    Z = numahac.linkage(X, method, "euclidean", engine="matrix")
+    oracle.check(Z, X, method)
+    check_form(Z, method)
+
+
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("levels", [2, 5, 10**9])
-def test_given_distances_need_not_be_a_metric(levels, method):
+@pytest.mark.parametrize("most_small", [0, 999])
+def test_given_distances_need_not_be_a_metric(most_small, levels, method, monkeypatch):
+    treat_as_small(monkeypatch, most_small)
     condensed = np.random.default_rng(levels).integers(levels, size=250 * 249 // 2) * 0.1
     Z = numahac.linkage(condensed, method)
     oracle.check_on_matrix(Z, squareform(condensed), method)
@@ -122,7 +141,7 @@ def test_bytes_do_not_depend_on_the_team(regions, layout, monkeypatch):
     for engine, method, metric in CASES[1], ("neighbors", "average", "cosine"), CASES[-1]:
         jobs += [(shapes.hub(rng, 2100), engine, method, metric, 0)]
     for y, engine, method, metric, most_small in jobs:
-        monkeypatch.setattr(small, "MOST_POINTS", most_small)
+        treat_as_small(monkeypatch, most_small)
         alone = numahac.linkage(y, method, metric, engine=engine, workers=1)
         for handshake in "unidirectional", "bidirectional":
             placement = rng.choice(["local", "central"], p=[0.8, 0.2])

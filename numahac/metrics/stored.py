@@ -33,15 +33,15 @@ NOTHING_STORED = Stored(np.empty(0, np.int64), np.empty((0, 0), np.int64), _ONE_
 
 
 class Grid(NamedTuple):
-    """Square tiles over the upper triangle. It depends on the number of points alone."""
+    """Square tiles over the upper triangle."""
 
     points: int
     shift: int
 
     @classmethod
-    def over(cls, points: int) -> "Grid":
-        """Aim for 32 bands or more, so that equal shares of tiles can be dealt."""
-        return cls(points, min(8, max(4, points.bit_length() - 6)))
+    def over(cls, points: int, bands: int = 32) -> "Grid":
+        """Aim for so many `bands` or more. With 32, equal shares of tiles can be dealt."""
+        return cls(points, min(8, max(4, (points // bands).bit_length() - 1)))
 
     @property
     def side(self) -> int:

@@ -50,7 +50,8 @@ def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str]:
         shared, serial = tree.forecast()
         rival = route_for(job, flat)
         needs, rival_needs = (route.footprint(room, Spread()).total for route in (tree, rival))
-        if shared + _SERIAL_COST * serial < rival.seconds() and needs <= max(room, rival_needs):
+        seconds = rival.seconds_alone() if isinstance(rival, ByPairs) else rival.seconds()
+        if shared + _SERIAL_COST * serial < seconds and needs <= max(room, rival_needs):
             return "voronoi", "a sample shows few intrinsic dimensions, so trees prune most pairs"
     return flat, why
 
@@ -65,12 +66,8 @@ def _choose_flat(job: Job, room: int) -> tuple[str, str]:
     elif not (is_tiny or is_square):
         if job.by_sketches:
             return "neighbors", "it measures each pair about once, and needs no distance matrix"
-        if (
-            (is_columnwise(job.metric)
-            and job.rule == SINGLE)
-            or (job.metric.fold
-            and (each < _WORTH_STORING or job.rule == SINGLE))
-        ):
+        is_cheap = job.metric.fold and each < _WORTH_STORING
+        if is_cheap or (job.rule == SINGLE and (job.metric.fold or is_columnwise(job.metric))):
             return "neighbors", "measuring some distances again is quicker than storing all"
     if footprint.total > room:
         return "neighbors", "the matrix would not fit in the memory limit"

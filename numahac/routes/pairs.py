@@ -31,6 +31,7 @@ from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _FEWEST_ROWS = 16
 MOST_SMALL = 1600  # points whose matrix stays in the cache
+MOST_BY_PRIM = 3200
 MOST_SQUARE = 6000  # beyond, a first round of merges by candidate lists pays
 
 
@@ -85,6 +86,12 @@ class ByPairs(NamedTuple):
         slots, rule = len(self.job.sizes), self.job.rule
         fits = self._is_small or row_bytes >= _square_bytes(slots)
         return rule != SINGLE and fits and (slots <= MOST_SQUARE or rule in INVERTING)
+
+    def seconds_alone(self) -> float:
+        slots = len(self.job.sizes)
+        if self.stores:
+            return slots**2 * (5e-9 + pair_seconds(self.job)) / 2
+        return self.seconds()
 
     def seconds(self) -> float:
         slots, each = len(self.job.sizes), pair_seconds(self.job)
@@ -171,10 +178,12 @@ class ByPairs(NamedTuple):
         """A `scanner` has had its first pass."""
         if self.is_square(layout.row_bytes):
             return self._merge_square(run, read_square(stored))
-        if self.job.rule == SINGLE and self._is_small:
+        if self.job.rule == SINGLE and len(layout.sizes) <= MOST_BY_PRIM:
             run.start_merging()
             return prim.span(stored)
-        scanner = scanner or engine.LocalScanner(layout._replace(tile_bytes=0), stored)
+        scanner = scanner or engine.LocalScanner(
+            layout._replace(tile_bytes=0, is_dealt=False), stored
+        )
         lists = engine.PairwiseEngine(scanner, stored_probe(stored), None)
         merges = lists.merge_stored(run.start_merging(), run.is_enough)
         run.evaluations += lists.evaluations
@@ -197,5 +206,5 @@ def _row_scanner(
         run.team.end_stage()
     else:
         assert isinstance(source, Chunk)
-        yield (scanner := engine.LocalScanner(layout, source))
+        yield (scanner := engine.LocalScanner(layout._replace(is_dealt=False), source))
         run.own_pairs += scanner.pairs

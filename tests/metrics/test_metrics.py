@@ -167,3 +167,12 @@ def test_a_lopsided_callable_gets_the_earlier_row_first(method, engine):
 
     X = np.random.default_rng(0).normal(size=(120, 3)) + np.arange(120)[:, None] % 3 * 9
     check(X, method, uphill, distance.pdist(X, uphill), engine=engine)
+
+
+@pytest.mark.parametrize("name", ["canberra", "braycurtis", "hamming", "seuclidean", "mahalanobis"])
+@pytest.mark.parametrize(("method", "engine"), [("single", "neighbors"), ("average", "matrix")])
+def test_columnwise_metrics_keep_the_digits_of_close_rows(name, method, engine):
+    rng = np.random.default_rng(3)
+    X = rng.choice(rng.normal(50, 9, (9, 5)), 300) + rng.normal(0, 1e-7, (300, 5)).round(7)
+    X[::3, 0] = 0
+    check(X, method, name, distance.pdist(X, name), engine=engine)

@@ -11,6 +11,8 @@ from numahac.engines.centres.clusters import MOST_YOUNG, YOUNG, Centres
 from numahac.engines.centres.refinement import HUNGRY_MEALS, limit_word, wants_exact_scan
 from numahac.jit import kernel
 
+_FEW_YOUNG = 4  # then one of them is likely a hub, and publishing it would reach every list
+
 
 @kernel
 def list_moved(lists: Lists, merged: Longs, moved: Ints) -> int:
@@ -31,8 +33,9 @@ def publish(centres: Centres, lists: Lists, merges: int, queries: Ints, count: i
     young, kept = centres.young[: centres.tally[YOUNG]], 0
     for x in young:
         head = lists.heads[x]
-        recent = lists.changed[x] > 2 * (lists.tally[MERGES] - merges)
-        if recent and (head.hungry or head.meals >= HUNGRY_MEALS) and kept < MOST_YOUNG // 4:
+        recent = lists.changed[x] > 2 * (lists.tally[MERGES] - max(merges, 1))
+        is_growing = head.hungry or head.meals >= HUNGRY_MEALS or len(young) <= _FEW_YOUNG
+        if recent and is_growing and kept < MOST_YOUNG // 4:
             young[kept] = x
             kept += 1
             continue

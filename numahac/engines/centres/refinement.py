@@ -109,7 +109,7 @@ def _settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
 def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
     head = lists.heads[x]
     head.hungry = head.meals >= HUNGRY_MEALS or (head.hungry and head.meals == 0)
-    head.meals, head.ceiling, before = 0, 0.0, head.floor
+    has_eaten, head.meals, head.ceiling, before = head.meals > 1, 0, 0.0, head.floor
     clear(lists, x, key_bound(keys[len(keys) - 1]) * BOUND_UNIT, False)
     for rank in range(len(keys) - 2, -1, -1):
         if keys[rank] != NO_KEY:
@@ -121,14 +121,17 @@ def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
     if not head.count:
         return
     nearest, first, last = front(lists, x).bound, key_slot(keys[0]), key_slot(keys[len(keys) - 1])
-    if head.hungry and head.floor < math.inf:
-        head.ceiling = nearest + (head.floor - nearest) * LONG / len(keys)
+    reach = (head.floor - nearest) * LONG / len(keys) if head.floor < math.inf else -math.inf
+    if head.hungry:
+        head.ceiling = max(nearest + reach, 0.0)
     # The first test is a guess; the second catches a scan that repeats because it guessed wrong.
     if head.floor > max(nearest * _SHARP, before) and nearest > resolution(centres, x, first):
         return
     _settle(centres, lists, x, math.inf)
     if not head.count:  # any listed cluster gives a ceiling under which an exact scan finds one
-        head.ceiling = max(head.ceiling, distance(centres, x, first), distance(centres, x, last))
+        found = max(distance(centres, x, first), distance(centres, x, last))
+        head.hungry |= has_eaten  # a hub amid a crowd: its neighbours are too close to rank
+        head.ceiling = max(head.ceiling, found, found + reach / 2 if head.hungry else 0.0)
 
 
 @kernel

@@ -20,10 +20,11 @@ def has_centres(rule: int, metric: Metric) -> bool:
     return rule != COMPLETE and (not metric.rooted or rule == SINGLE or rule in GEOMETRIC)
 
 
-def suits_sketches(metric: Metric, points: AnyPoints, rows: Longs) -> bool:
+def suits_sketches(rule: int, metric: Metric, points: AnyPoints, rows: Longs) -> bool:
     """Say whether sketches apply, and can tell most pairs apart.
 
     They cannot where tight groups lie thousands of times their size from the middle of the data.
+    Single linkage has to scan such groups again and again, so it minds even small ones.
     """
     if metric.fold != SUM_OF_SQUARES or not isinstance(points, Points):
         return False
@@ -36,4 +37,6 @@ def suits_sketches(metric: Metric, points: AnyPoints, rows: Longs) -> bool:
     blurred = (
         distances < blur(points.width) / 100 * (norms[:, None] + norms) + NEGLIGIBLE * BOUND_UNIT
     )
+    if rule == SINGLE and (blurred.sum(axis=1) > 1).mean() > 0.5:
+        return False
     return bool(blurred.sum() - _SAMPLE <= _MOST_BLURRED * _SAMPLE**2)

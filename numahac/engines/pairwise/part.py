@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     tile_bytes: int  # a block starts with room for all tiles, if they are kept
     row_bytes: int  # then come the working rows
     screened: bool = False  # whether sketches have done the first pass
+    is_dealt: bool = True  # whether processes share the tiles, which must then be many
 
     @property
     def nbytes(self) -> int:
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
 
     @property
     def grid(self) -> Grid:
-        return Grid.over(len(self.sizes))
+        return Grid.over(len(self.sizes), 32 if self.is_dealt else 4)
 
     @property
     def lightness(self) -> Doubles:

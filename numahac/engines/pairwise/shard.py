@@ -1,5 +1,6 @@
 """A shard answers scans: it builds each query's row, and picks the nearest from it."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from numahac.arrays import Doubles, Ints, Longs, signed, spread_rows, unsigned
 from numahac.engines.pairwise import folding
 from numahac.engines.pairwise.folding import LANES, MOST_LANES, Work
-from numahac.engines.pairwise.nearest import Nearest, admit, no_nearest, select
+from numahac.engines.pairwise.nearest import STEP, Nearest, admit, no_nearest, select
 from numahac.engines.pairwise.rows import EPOCH, OFFSET, OWNER, SLOT, History, folded, new_history
 from numahac.jit import inlined, kernel
 from numahac.linkages import GEOMETRIC
@@ -99,20 +100,38 @@ def _fill_answer(
             answer.awaited[index] = mean
 
 
+class _Apart(NamedTuple):
+    """Some queries on their way through all points, which come group by group."""
+
+    lanes: Longs
+    points: Longs
+    groups: Ints
+    gaps: Doubles  # each lane's least distance to the current group, and to whom
+    ends: Longs
+    nearest: Nearest
+
+
 @kernel
-def _select_apart(
-    lanes: Longs, points: Longs, groups: Ints, tile: Doubles, nearest: Nearest
-) -> None:
-    for row in range(len(points)):
-        point, distances = points[row], tile[row]
+def _select_apart(apart: _Apart, start: int, tile: Doubles) -> None:
+    """List only the nearest point of each other group, so that a list lasts for many rounds."""
+    lanes, points, groups, gaps, ends, nearest = apart
+    for row in range(len(tile)):
+        point, distances = points[start + row], tile[row]
+        for lane in range(len(lanes)):
+            gap, distance, end = gaps[lane], distances[lane], ends[lane]
+            gaps[lane], ends[lane] = min(gap, distance), point if distance < gap else end
+        if start + row + 1 < len(points) and groups[points[start + row + 1]] == groups[point]:
+            continue
         for at in range(0, len(lanes), 16):
-            marks = marks_within(distances, at, -1.0, nearest.limits, at)
+            marks = marks_within(gaps, at, -1.0, nearest.limits, at)
             marks &= (1 << min(16, len(lanes) - at)) - 1
             while marks:
                 lane = at + lowest_bit(marks)
                 marks &= marks - 1
                 if groups[lanes[lane]] != groups[point]:
-                    admit(nearest, lane, lanes[lane], point, distances[lane])
+                    admit(nearest, lane, lanes[lane], ends[lane], gaps[lane])
+        for lane in range(len(lanes)):
+            gaps[lane] = math.inf
 
 
 def _groups_of_lanes(points: Longs) -> list[Longs]:
@@ -204,10 +223,12 @@ class Shard:
 
     def _scan_apart(self, batch: ApartBatch) -> Answer:
         queries = np.array_split(batch.queries, len(self._blocks))[self._rank]
-        nearest, every, done = no_nearest(len(queries)), np.arange(len(batch.groups)), 0
+        nearest, every, done = no_nearest(len(queries)), batch.groups.argsort(kind="stable"), 0
         for lanes in _groups_of_lanes(queries.astype(np.int64)):
             rest = Nearest(nearest.distances[done:], nearest.slots[done:], nearest.limits[done:])
+            gaps = np.full(len(lanes) + STEP, math.inf)
+            apart = _Apart(lanes, every, batch.groups, gaps, np.zeros_like(lanes), rest)
             for start, tile in self._tiles(every, lanes):
-                _select_apart(lanes, every[start : start + len(tile)], batch.groups, tile, rest)
+                _select_apart(apart, start, tile)
             done += len(lanes)
         return Answer(queries, nearest, np.empty(0))

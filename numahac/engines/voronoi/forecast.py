@@ -7,7 +7,7 @@ from numahac.metrics.measure import Chunk, Ruler
 from numahac.metrics.points import Points
 from numahac.metrics.table import Metric
 
-_PROBES, _FEWEST_OTHERS, _MOST_OTHERS = 48, 2048, 32768
+_PROBES, _USUAL_OTHERS, _MOST_OTHERS = 48, 2048, 32768
 _NEIGHBOR = 4
 
 
@@ -17,7 +17,8 @@ def pairs_per_point(metric: Metric, points: Points, rows: Longs) -> float:
     That follows the number of points within twice the distance of a point's fourth neighbour,
     which is about 4 * 2**dimension. The curve is fitted to real and generated sets.
     """
-    others = Chunk.of(points, rows[: min(max(_FEWEST_OTHERS, len(rows) // 32), _MOST_OTHERS)])
+    fewest = min(max(len(rows) // 6, 8 * _PROBES), _USUAL_OTHERS)
+    others = Chunk.of(points, rows[: min(max(fewest, len(rows) // 32), _MOST_OTHERS)])
     probes = others.piece(0, _PROBES)  # slots are in random order
     squares = spread_rows(len(others.rows), len(probes.rows))
     Ruler(metric._replace(rooted=False), probes).measure(others, squares)
@@ -27,4 +28,4 @@ def pairs_per_point(metric: Metric, points: Points, rows: Longs) -> float:
     crowd = float(np.exp(np.log((squares / 4 <= near).sum(axis=1)).mean()))
     # A crowd that is much of the sample would be larger still among all points.
     crowd *= (len(rows) / len(others.rows)) ** min(1.0, 2 * crowd / len(others.rows))
-    return min(crowd**1.8, 40 * crowd)
+    return min(crowd**1.8, 40 * crowd, 1.5 * len(rows))
