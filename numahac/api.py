@@ -5,9 +5,10 @@ from typing import Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
+from numahac import background
 from numahac.arrays import Doubles, Longs
 from numahac.execute import Stopwatch, execute
-from numahac.inputs import Job, check_job
+from numahac.inputs import Job, check_job, is_large
 from numahac.metrics.choice import MetricLike
 from numahac.options import check_options
 from numahac.plan import Plan, make_plan
@@ -208,5 +209,9 @@ def _prepare(
     check_progress(rest.pop("progress", None))
     parameters, weights = rest.pop("metric_params", None), rest.pop("weights", None)
     options = check_options(optimal_ordering, **rest)
-    job = check_job(y, method, metric, parameters, weights, options.memory_limit)
-    return job, make_plan(job, options)
+
+    def prepare() -> tuple[Job, Plan]:
+        job = check_job(y, method, metric, parameters, weights, options.memory_limit)
+        return job, make_plan(job, options)
+
+    return background.run(prepare, is_large(y, metric))

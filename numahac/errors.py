@@ -3,3 +3,7 @@
 
 class WorkerError(RuntimeError):
     """A process of the team died, or raised an exception that could not be carried over."""
+
+
+class NoRoomError(OSError):
+    """Shared memory ran out."""

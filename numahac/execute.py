@@ -1,10 +1,14 @@
 """Carry out a plan."""
 
+import dataclasses
 import logging
 import os
+import traceback
 from time import perf_counter
 
+from numahac import background
 from numahac.engines.space import Merges
+from numahac.errors import NoRoomError
 from numahac.inputs import Job
 from numahac.plan import Plan, record_run
 from numahac.reordering import reorder
@@ -16,6 +20,10 @@ from numahac.runtime.machine import allowed_cpus
 from numahac.tree.dendrogram import linkage_matrix
 
 _log = logging.getLogger("numahac")
+
+# A job beyond any of these takes long enough to be worth a thread, which costs a millisecond.
+_QUICK_SECONDS, _QUICK_POINTS = 0.1, 30_000
+_QUICK_TO_REORDER = 500
 
 
 class Stopwatch:
@@ -35,16 +43,23 @@ def _alone(route: Route, run: Run, watch: Stopwatch) -> tuple[Merges, Stats]:
     return merges, Stats(run.own_pairs + run.evaluations, watch.seconds, (worker,), 0, 0)
 
 
-def _on_team(route: Route, run: Run, watch: Stopwatch) -> tuple[Merges, Stats]:
+def _on_team(route: Route, run: Run, watch: Stopwatch, may_move: bool) -> tuple[Merges, Stats]:
     assert run.spread.topology
     # Members that imported a user's module would go on running it after it was edited.
-    with pool.borrow(run.spread.topology, route.preload(), not run.job.metric.function) as team:
+    keep = not run.job.metric.function
+    with pool.borrow(run.spread.topology, route.preload(), keep, run.in_memfd) as team:
+        team.seating.allow_moves(may_move)
         watch.lap("start")
         run.team = team
-        merges = route.cluster(run)
+        try:
+            merges = route.cluster(run)
+        except BaseException as fault:
+            traceback.clear_frames(fault.__traceback__)  # else it would keep the blocks mapped
+            raise
         efforts, (messages, remote_bytes) = team.take_efforts()
+        cpus = team.seating.affinities
         workers = tuple(
-            WorkerStats(pid, team.wiring.region_of(rank), team.affinities[rank], *efforts[rank])
+            WorkerStats(pid, team.wiring.region_of(rank), cpus[rank], *efforts[rank])
             for rank, pid in enumerate(team.pids)
         )
     return merges, Stats(
@@ -59,11 +74,32 @@ def _on_team(route: Route, run: Run, watch: Stopwatch) -> tuple[Merges, Stats]:
 def execute(job: Job, plan: Plan, watch: Stopwatch, goal: Goal) -> Result:
     """Return the tree. Above the `goal`, its merges may be arbitrary."""
     record_run(plan)
+    details = plan._details
+    is_long = details.seconds > _QUICK_SECONDS or plan.points > (
+        _QUICK_TO_REORDER if details.reorders else _QUICK_POINTS
+    )
+    # A user's function may be tied to its thread, and returns to Python often enough by itself.
+    is_long = is_long and not job.metric.function
+    try:
+        return background.run(lambda: _execute(job, plan, watch, goal), is_long)
+    except NoRoomError:  # something else has filled /dev/shm since the plan was made
+        if details.in_memfd:
+            raise
+    storage = "memfd" if plan.storage == "/dev/shm" else plan.storage
+    roomy = dataclasses.replace(plan, storage=storage, _details=details._replace(in_memfd=True))
+    return execute(job, roomy, watch, goal)
+
+
+def _execute(job: Job, plan: Plan, watch: Stopwatch, goal: Goal) -> Result:
     _log.info("%s", plan)
     details = plan._details
     run = Run(job, details.spread, details.footprint, details.in_memfd, watch.lap, goal)
     watch.lap("prepare")
-    merges, stats = (_on_team if plan.topology else _alone)(route_for(job, plan.engine), run, watch)
+    route = route_for(job, plan.engine)
+    if plan.topology:
+        merges, stats = _on_team(route, run, watch, details.may_move)
+    else:
+        merges, stats = _alone(route, run, watch)
     watch.lap("merge")
     matrix = linkage_matrix(merges.pairs, run.heights(merges.distances), *job.distinct)
     watch.lap("label")

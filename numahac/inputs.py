@@ -29,6 +29,7 @@ from numahac.metrics.sparse import SparsePoints, prepare_sparse, sparse_metric
 from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
 
 WIDEST_WEIGHT_RATIO = 1e30
+_FEW_ROWS, _FEW_VALUES = 50_000, 2_000_000  # these are checked in milliseconds
 
 
 class Job(NamedTuple):
@@ -58,6 +59,13 @@ class _Input(NamedTuple):
     values: Singles | Doubles  # distances, dense rows or the non-zeros of sparse ones
     points: AnyPoints
     exponent: int
+
+
+def is_large(y: Any, metric: MetricLike) -> bool:
+    """Say whether work on y may keep Ctrl-C waiting. A user's function stays in its thread."""
+    shape = getattr(y, "shape", ())  # numpy heeds Ctrl-C in a list, but only in the main thread
+    rows = shape[0] if len(shape) > 1 else 0
+    return (rows > _FEW_ROWS or math.prod(shape) > _FEW_VALUES) and not callable(metric)
 
 
 def check_job(

@@ -3,7 +3,6 @@
 Kernels allocate nothing, so they run without reference counting; their callers own all arrays.
 """
 
-import contextlib
 import hashlib
 import sys
 from collections.abc import Callable
@@ -14,9 +13,12 @@ import numba
 from numba.core import event
 from numba.extending import overload
 
+from numahac.compiling import cache_on_disk, compile_in_background
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NO_CACHE = "to keep the result, set NUMBA_CACHE_DIR to a folder that only you can write to"
 
 
 def _source_digest() -> str:
@@ -33,8 +35,8 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     function.__qualname__ += f"_{_DIGEST}"  # numba names the cache file after it
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
+    cache_on_disk(compiled)
+    compile_in_background(compiled)
     return cast(Function, compiled)
 
 
@@ -92,9 +94,11 @@ class _CompileNotice(event.Listener):
         self.shown = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.shown and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+        dispatcher = started.data["dispatcher"]
+        if not self.shown and dispatcher.py_func.__qualname__.endswith(_DIGEST):
             self.shown = True
-            print("numahac: compiling for this machine; later runs skip this.", file=sys.stderr)
+            later = "later runs skip this" if dispatcher.stats.cache_path else _NO_CACHE
+            print(f"numahac: compiling for this machine; {later}.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         pass

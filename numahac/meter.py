@@ -1,10 +1,13 @@
 """How far the job in this thread has come. Loops report here, and need not know who listens."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
+
+from numahac import background
 
 Item = TypeVar("Item")
 
@@ -39,12 +42,13 @@ def begin(share: float) -> None:
 
 
 def report(done: float) -> None:
-    """Say which share of the stage is done."""
+    """Say which share of the stage is done. A job that nobody waits for any more stops here."""
+    background.checkpoint()
     if meter := _current.get():
         share = meter.start + done * (meter.end - meter.start)
         if share > meter.shown:
             meter.shown = share
-            meter.listener(share)
+            background.in_caller(functools.partial(meter.listener, share))
 
 
 def along_triangle(items: Sequence[Item], rising: bool = False) -> Iterator[Item]:

@@ -106,6 +106,7 @@ class Details(NamedTuple):
     seconds: float
     in_memfd: bool
     reorders: bool
+    may_move: bool  # whether a member may leave a CPU that it has to share
 
 
 class _Ledger:
@@ -215,7 +216,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         storage,
         memory,
         limit,
-        Details(spread, needs, work, in_memfd, options.optimal_ordering),
+        Details(spread, needs, work, in_memfd, options.optimal_ordering, not options.topology),
     )
 
 

@@ -7,28 +7,25 @@ import pytest
 import numahac
 from numahac.routes import choice, pairs
 from numahac.runtime.machine import allowed_cpus
+from tests.waiting import wait_until
+from tools import soak
 
 
 def pytest_addoption(parser):
     parser.addoption("--numa-guest", action="store_true", help="run the tests that boot QEMU")
 
 
-def _traces():
-    children = {child.pid for child in psutil.Process().children(recursive=True)}
-    names = {path.name for path in Path("/dev/shm").glob("*numahac*")}
-    return children | names
-
-
 @pytest.fixture
 def no_leaks():
     """Demand that a test leaves no child process and nothing in /dev/shm."""
     numahac.shutdown()
-    before = _traces()
+    children, names = set(psutil.Process().children(recursive=True)), soak.names()
     yield
-    team = psutil.Process().children(recursive=True)
+    team = set(psutil.Process().children(recursive=True)) - children
     numahac.shutdown()
-    assert _traces() <= before
-    assert not [process for process in team if process.pid not in before and process.is_running()]
+    assert set(psutil.Process().children(recursive=True)) <= children
+    wait_until(lambda: all(map(soak.has_ended, team)))
+    soak.await_no_names(names)
 
 
 @pytest.fixture

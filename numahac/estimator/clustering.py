@@ -1,11 +1,13 @@
 """The estimator: check its parameters, have the tree built, and cut it."""
 
+import functools
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from numahac import background
 from numahac.arguments import choose
 from numahac.arrays import Doubles
 from numahac.coerce import as_numbers
@@ -13,6 +15,7 @@ from numahac.estimator.connectivity import connected_tree
 from numahac.estimator.numbering import label_points
 from numahac.estimator.unconstrained import unconstrained_tree
 from numahac.extras import needs_extra
+from numahac.inputs import is_large
 from numahac.linkages import INVERTING, RULES
 from numahac.metrics.choice import MetricLike
 from numahac.runtime.machine import allowed_cpus
@@ -137,7 +140,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         else:
             graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
             graph = check_array(graph, accept_sparse="csr", input_name="connectivity")
-            Z, components = cached(connected_tree)(*task, graph)
+            build = functools.partial(cached(connected_tree), *task, graph)
+            Z, components = background.run(build, is_large(X, self.metric))
         self.linkage_matrix_, self.n_connected_components_ = Z, components
         self._cut(Z)
         return self

@@ -28,9 +28,9 @@ def load_kernels() -> None:
 
 
 class Owners:
-    def __init__(self, team: Team, shape: Shape, in_memfd: bool) -> None:
+    def __init__(self, team: Team, shape: Shape) -> None:
         self._team = team
-        team.order(_serve, shape, in_memfd)
+        team.order(_serve, shape)
         path = team.gather_each()[0]
         team.broadcast(path)
         team.gather()
@@ -45,10 +45,10 @@ class Owners:
         self._team.gather()
 
 
-def _serve(member: Member, shape: Shape, in_memfd: bool) -> None:
+def _serve(member: Member, shape: Shape) -> None:
     rank, wiring = member.rank, member.wiring
-    if rank == 0:
-        block = blocks.SparseBlock.create(wiring.name(0) + "-job", shape.extents()[-1], in_memfd)
+    if rank == 0:  # some pages are placed by a touch, which a full /dev/shm answers with SIGBUS
+        block = blocks.SparseBlock.create(wiring.name(0) + "-job", shape.extents()[-1], True)
     member.report_own(None if rank else block.path)
     path = member.next_order()
     block = blocks.SparseBlock.open(path) if rank else block

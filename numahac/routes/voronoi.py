@@ -63,9 +63,7 @@ class ByVoronoi(NamedTuple):
         desks = spread.members * (5000 * (self.job.columns + 10))
         finish = 64 * min(slots, forest.MOST_IN_MATRIX) ** 2 * (self._kind == forest.MEAN_OF_PAIRS)
         own = _LOG_BYTES * slots + max(_WALK_BYTES * slots, finish)
-        return Footprint(
-            process_bytes(spread.regions, spread.members) + shared + desks + own, shared
-        )
+        return Footprint(process_bytes(spread.regions, spread.members) + shared + desks + own)
 
     def preload(self) -> Callable[[], None]:
         from numahac.parallel.voronoi import load_kernels
@@ -80,7 +78,7 @@ class ByVoronoi(NamedTuple):
         if run.team:
             from numahac.parallel.voronoi import Owners
 
-            owners = Owners(run.team, shape, run.in_memfd)
+            owners = Owners(run.team, shape)
         engine = VoronoiEngine(shape, owners)
         engine.plant(job.points, job.distinct.rows, job.sizes, labels)
         run.lap("first_pass")

@@ -1,6 +1,5 @@
 """A bell: the named POSIX semaphore on which one process sleeps, and which others ring."""
 
-import contextlib
 import ctypes
 import time
 
@@ -17,11 +16,6 @@ def create(name: str) -> None:
     posix_ipc.Semaphore(name, posix_ipc.O_CREX, mode=0o600).close()
 
 
-def unlink(name: str) -> None:
-    with contextlib.suppress(posix_ipc.ExistentialError):
-        posix_ipc.unlink_semaphore(name)
-
-
 class Bell:
     """Opens a bell, or raises `posix_ipc.ExistentialError`.
 
@@ -36,10 +30,10 @@ class Bell:
             raise OSError(ctypes.get_errno(), f"cannot open the semaphore {name}")
         self.ring = self._semaphore.release
 
-    def sleep(self, seconds: float) -> bool:
-        """Return whether the bell rang; if not, the time ran out or a signal came."""
+    def sleep(self, seconds: float) -> None:
+        """Return once the bell rings, the time runs out or a signal comes."""
         deadline = _Timespec(*divmod(time.time_ns() + int(seconds * 1e9), 10**9))
-        return _libc.sem_timedwait(self._handle, deadline) == 0
+        _libc.sem_timedwait(self._handle, deadline)
 
     def close(self) -> None:
         _libc.sem_close(self._handle)

@@ -1,9 +1,11 @@
 """Shared-memory blocks. The process that creates one touches it first, so it lies on its node."""
 
 import contextlib
+import ctypes
 import mmap
 import os
 import re
+import secrets
 from collections import Counter
 from multiprocessing import resource_tracker, shared_memory
 from pathlib import Path
@@ -12,10 +14,19 @@ import numpy as np
 import posix_ipc
 
 from numahac.arrays import Bytes
+from numahac.errors import NoRoomError
 from numahac.runtime.cgroup import read_text
 from numahac.sizes import format_size
 
+FOLDER = Path("/dev/shm")  # where Linux keeps the names of blocks and semaphores
+
 _POPULATE_WRITE = 23
+_CLOSE_ON_EXEC = 1
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class VanishedError(OSError):
+    """Another process's block cannot be opened, most likely because that process has died."""
 
 
 def leave_cleanup_to_the_team() -> None:
@@ -37,42 +48,67 @@ def _place(descriptor: int, offset: int, size: int) -> None:
     try:
         os.posix_fallocate(descriptor, offset, size)
     except OSError as fault:
-        raise OSError(fault.errno, f"no room for {format_size(size)} of shared memory") from None
+        raise NoRoomError(
+            fault.errno, f"no room for {format_size(size)} of shared memory"
+        ) from None
 
 
-def create(name: str, size: int) -> mmap.mmap:
-    """Create a zeroed block, and place all its pages."""
-    descriptor = _create_file(name, size)
+def memfd(name: str, size: int = 0) -> int:
+    """Create a block that has no name in /dev/shm, and is not limited by its size."""
+    descriptor = _libc.memfd_create(name.lstrip("/").encode(), _CLOSE_ON_EXEC)  # os may lack it
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "cannot create a memfd")
+    os.fchmod(descriptor, 0o600)
+    os.ftruncate(descriptor, size)
+    return descriptor
+
+
+def _path_of(descriptor: int) -> str:
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def _open(path: str | Path) -> int:
     try:
-        _place(descriptor, 0, size)
-        return mmap.mmap(descriptor, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
-    finally:
-        os.close(descriptor)
+        return os.open(path, os.O_RDWR)
+    except (FileNotFoundError, ProcessLookupError, PermissionError) as fault:
+        raise VanishedError(fault.errno, fault.strerror, str(path)) from None
+
+
+def _map(path: str | Path) -> mmap.mmap:
+    with open(_open(path), "r+b") as file:
+        return mmap.mmap(file.fileno(), 0)
+
+
+def create(name: str, size: int, in_memfd: bool) -> mmap.mmap:
+    """Create a zeroed block for as long as this process lives, and place all its pages."""
+    descriptor = memfd(name, size) if in_memfd else _create_file(name, size)
+    if in_memfd:
+        (FOLDER / name[1:]).symlink_to(_path_of(descriptor))
+    _place(descriptor, 0, size)
+    return mmap.mmap(descriptor, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
 
 
 class SparseBlock:
     """A block whose owner places pages as it needs them. It has no name, so it cannot leak."""
 
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self.path = descriptor, f"/proc/{os.getpid()}/fd/{descriptor}"
+        self._descriptor, self.path = descriptor, _path_of(descriptor)
         self._mapping = mmap.mmap(descriptor, 0)
         self.bytes = np.frombuffer(self._mapping, np.uint8)
 
     @classmethod
     def create(cls, name: str, size: int, in_memfd: bool) -> "SparseBlock":
-        if in_memfd:  # not limited by the size of /dev/shm
-            descriptor = os.memfd_create(name.lstrip("/"))
-            os.fchmod(descriptor, 0o600)
-            os.ftruncate(descriptor, size)
-        else:
-            descriptor = _create_file(name, size)
-            unlink(name)
+        if in_memfd:
+            return cls(memfd(name, size))
+        name += f".{secrets.token_hex(16)}"  # the rest has been seen in /dev/shm
+        descriptor = _create_file(name, size)
+        posix_ipc.unlink_shared_memory(name)
         return cls(descriptor)
 
     @classmethod
     def open(cls, path: str) -> "SparseBlock":
         """Open another member's block, to place a part of it."""
-        return cls(os.open(path, os.O_RDWR))
+        return cls(_open(path))
 
     def place(self, offset: int, size: int) -> None:
         if size:
@@ -87,22 +123,18 @@ class SparseBlock:
 
 def map_path(path: str) -> Bytes:
     """Map a `SparseBlock` of any process of the team, for as long as the array lives."""
-    with open(path, "r+b") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8)
+    return np.frombuffer(_map(path), np.uint8)
 
 
 def attach(name: str) -> mmap.mmap:
     """Map a block. It stays mapped for as long as any array refers to it."""
-    handle = posix_ipc.SharedMemory(name)
-    try:
-        return mmap.mmap(handle.fd, handle.size)
-    finally:
-        handle.close_fd()
+    return _map(FOLDER / name[1:])
 
 
-def unlink(name: str) -> None:
-    with contextlib.suppress(posix_ipc.ExistentialError):
-        posix_ipc.unlink_shared_memory(name)
+def unlink_all(prefix: str) -> None:
+    """Remove every block and semaphore whose name starts so."""
+    for path in FOLDER.glob(f"*{prefix[1:]}*"):
+        path.unlink(missing_ok=True)
 
 
 def pages_by_node(name: str) -> dict[int, int]:

@@ -1,57 +1,60 @@
-"""How a member's end reaches the caller: through a pipe, as the rings may be in any state."""
+"""How a member's end reaches the caller: through a log, as the rings may be in any state.
+
+The log is nameless memory to which each report is appended by one write. The first one counts.
+"""
 
 import contextlib
+import fcntl
 import os
 import pickle
 import signal
 import traceback
 
+import cloudpickle
+
 from numahac.errors import WorkerError
+from numahac.runtime import blocks
 from numahac.runtime.wiring import Wiring
 
-_PIPE_BYTES = 4096  # a write this small is never interleaved with another
+# A block that vanishes is the echo of a death. This is how long that death has to be reported.
+ECHO_SECONDS = 10.0
 
 
 def death(wiring: Wiring, rank: int, pid: int, code: int) -> WorkerError:
     """Describe a process that ended with `code`, which is minus the signal if it was killed."""
     role = "the master" if rank in wiring.masters else "a worker"
-    how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
+    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+    how = f"was killed by {name}" if code < 0 else f"exited with {code}"
     place = f"region {wiring.region_of(rank)} (pid {pid}, CPU {wiring.cpus[rank]})"
     return WorkerError(f"{role} of {place} {how}")
 
 
-def send(pipe: int, fault: Exception) -> None:
-    trace = "".join(traceback.format_exception(fault))[-2000:]
-    report = pickle.dumps(WorkerError(trace[-900:]))
-    with contextlib.suppress(Exception):  # the exception itself, if it survives the journey
-        if not isinstance(fault, WorkerError):
-            fault.add_note(f"Raised in process {os.getpid()}:\n{trace}")
-        if len(whole := pickle.dumps(fault)) <= _PIPE_BYTES and pickle.loads(whole):
-            report = whole
-    with contextlib.suppress(OSError):  # the caller has gone
-        os.write(pipe, report)
+def new_log() -> int:
+    log = blocks.memfd("numahac-faults")
+    fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
+    return log
 
 
-def receive(pipe: int) -> Exception | None:
-    """Return the first fault sent, if any. The pipe must not block."""
+def send(log: int, fault: BaseException) -> None:
+    trace = ""
+    if fault.__traceback__:
+        trace = f"Raised in process {os.getpid()}:\n{''.join(traceback.format_exception(fault))}"
+    whole = b""
+    with contextlib.suppress(Exception):
+        whole = cloudpickle.dumps(fault)
+    os.write(log, pickle.dumps((whole, trace)))
+
+
+def receive(log: int) -> BaseException | None:
+    """Return the first fault sent, if any: the exception itself, if it survives the journey."""
     try:
-        return pickle.loads(os.read(pipe, _PIPE_BYTES))
-    except (BlockingIOError, EOFError):
+        whole, trace = pickle.loads(os.pread(log, os.fstat(log).st_size, 0))
+    except (EOFError, pickle.UnpicklingError):  # there is none, or its sender was killed midway
         return None
-
-
-def exit_on_terminate() -> None:
-    """Let SIGTERM unwind this process, so that a master can collect its workers."""
-
-    def leave(number: int, frame: object) -> None:
-        raise SystemExit
-
-    signal.signal(signal.SIGTERM, leave)
-
-
-def end_children(pids: list[int]) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    for pid in pids:
-        os.kill(pid, signal.SIGKILL)
-    for pid in pids:
-        os.waitpid(pid, 0)
+    try:
+        fault = pickle.loads(whole)
+        if trace:
+            fault.add_note(trace)
+    except Exception:
+        return WorkerError(trace)
+    return fault

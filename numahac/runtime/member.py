@@ -1,22 +1,26 @@
 """A process of the team: a region master, or a worker forked from one.
 
-It obeys orders, each a function to call with itself, until it is killed or its parent has gone.
+It obeys orders, each a function to call with itself, until its region's `Keeper` ends it.
 """
 
-import contextlib
+import ctypes
 import gc
 import os
 import pkgutil
+import time
 from collections.abc import Callable
+from mmap import mmap
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from numahac.runtime import blocks, faults, ring
-from numahac.runtime.machine import allowed_cpus
+from numahac.runtime import blocks, crowding, faults, ring
+from numahac.runtime.lifetime import Keeper
 from numahac.runtime.port import Steps, arrival
 from numahac.runtime.topology import Topology
 from numahac.runtime.wiring import CALLER, Attachment, Ends, Wiring
 
 Value = TypeVar("Value")
+
+_IDLE_SECONDS = 0.5  # calls in quicker succession reuse the pages of the last
 
 
 class Effort(NamedTuple):
@@ -65,50 +69,47 @@ class Member:
         self.report_own(Effort(pairs, messages, sent + remote_bytes))
 
 
-def run_region(brief: dict[str, Any]) -> NoReturn:
+def run_region(brief: dict[str, Any]) -> None:
     wiring = Wiring(Topology.from_json(brief["topology"]), brief["secret"])
     rank, *workers = wiring.regions[brief["region"]]
-    parent = brief["caller"]
-    children: dict[int, int] = {}  # the rank of each worker's pid
-
-    def watch() -> None:
-        if os.getppid() != parent:
-            raise SystemExit
-        for pid, worker in children.items():
-            if status := os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-                code = status.si_status if status.si_code == os.CLD_EXITED else -status.si_status
-                raise faults.death(wiring, worker, pid, code)
-
-    try:
-        # Without this, a woken member would push the caller off its CPU before all are woken.
-        with contextlib.suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    keeper = Keeper(wiring, rank, brief["caller"], brief["faults"])
+    with keeper.watching():  # with no cache, this compiles
+        crowding.set_sharing(0, False)
         blocks.leave_cleanup_to_the_team()
         ring.load_kernels()
         pkgutil.resolve_name(brief["preload"])()
         gc.freeze()  # collections would otherwise copy the pages that forks share
-        master = os.getpid()
-        for worker in workers:
-            if pid := os.fork():
-                children[pid] = worker
-                continue
-            rank, parent, children = worker, master, {}
-            os.sched_setaffinity(0, [wiring.cpus[rank]])
-            break
-        faults.exit_on_terminate()
-        attachment = Attachment(wiring, rank, wiring.create(rank), watch)
-        _obey(Member(wiring, rank, attachment.ends))
-    except Exception as fault:
-        faults.send(brief["faults"], fault)
-    finally:
-        faults.end_children(list(children))
-        wiring.unlink()  # in case the team ended before all had attached
-        os._exit(1)
+    for worker in workers:
+        if keeper.fork(worker):
+            try:
+                os.sched_setaffinity(0, [wiring.cpus[worker]])
+                _obey(wiring, worker, wiring.create(worker, brief["in_memfd"]))
+            except BaseException as fault:
+                faults.send(brief["faults"], fault)
+            finally:
+                os._exit(1)
+    with keeper.watching():
+        with keeper.alive:  # else a name could appear after the last unlinking
+            block = wiring.create(rank, brief["in_memfd"])
+        _obey(wiring, rank, block)
 
 
-def _obey(member: Member) -> NoReturn:
-    member.report_own((os.getpid(), allowed_cpus()))
-    while True:
-        function, arguments = member.next_order()
-        function(member, *arguments)
-        del function, arguments
+def _obey(wiring: Wiring, rank: int, block: mmap) -> NoReturn:
+    try:
+        member = Member(wiring, rank, Attachment(wiring, rank, block, None).ends)
+        member.report_own(os.getpid())
+        while True:
+            if not member.port.wait(member.ends.broadcast_of[CALLER].ready, _IDLE_SECONDS):
+                _give_memory_back()
+            function, arguments = member.next_order()
+            function(member, *arguments)
+            del function, arguments
+    except blocks.VanishedError:
+        time.sleep(faults.ECHO_SECONDS)
+        raise
+
+
+def _give_memory_back() -> None:
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it, or needs it
+        trim(0)

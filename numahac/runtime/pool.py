@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from numahac import background
 from numahac.runtime.topology import Topology
 
 if TYPE_CHECKING:
@@ -38,6 +39,12 @@ class _Pool:
             if self.timer is threading.current_thread():  # else a call came first
                 self.close()
 
+    def close_unless_lent(self) -> None:
+        """An exit must not wait for abandoned work. Members notice that their caller has gone."""
+        if self.lock.acquire(blocking=False):
+            self.close()
+            self.lock.release()
+
     def forget(self) -> None:
         """After a fork, the team is the parent's."""
         if self.team:
@@ -46,7 +53,7 @@ class _Pool:
 
 
 _pool = _Pool()
-atexit.register(_pool.close)
+atexit.register(_pool.close_unless_lent)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.forget)
 
@@ -67,19 +74,22 @@ def is_warm(topology: Topology) -> bool:
 
 
 @contextlib.contextmanager
-def borrow(topology: Topology, preload: Callable[[], None], keep: bool) -> Iterator["Team"]:
+def borrow(
+    topology: Topology, preload: Callable[[], None], keep: bool, in_memfd: bool
+) -> Iterator["Team"]:
     """Lend a team. An exception ends it, as its rings may then hold half a message."""
     from numahac.runtime.team import Team  # needs POSIX IPC, which not every system has
 
     with _pool.lock:
+        background.checkpoint()
         _pool.stop_timer()
         if not (_pool.team and is_warm(topology) and _pool.team.is_whole()):
             _pool.close()
-            _pool.team = Team(topology, preload)
-        else:
-            preload()  # it may have served another engine, and members must not all compile
+            _pool.team = Team(topology, preload, in_memfd)
         try:
-            yield _pool.team
+            with background.guarded(_pool.team.check), _pool.team.explaining():
+                preload()  # it may have served another engine, and members must not all compile
+                yield _pool.team
         except BaseException:
             _pool.close()
             raise

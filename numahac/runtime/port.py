@@ -6,6 +6,7 @@ which is rung after bytes are written for it, and after room is made in a ring t
 """
 
 import io
+import math
 import os
 import pickle
 from collections import deque
@@ -17,6 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from numahac.runtime.bell import Bell
+from numahac.runtime.crowding import is_sharing
 from numahac.runtime.ring import Ring, pull, push
 
 Value = TypeVar("Value")
@@ -24,7 +26,7 @@ Value = TypeVar("Value")
 Steps = Generator[Callable[[], bool], None, Value]
 
 _LENGTH_BYTES = 8
-_WATCH_SECONDS = 0.2
+_WATCH_SECONDS, _UNWATCHED_SECONDS = 0.05, 10.0
 _SPIN_SECONDS = 0.003  # about a merge phase; waking an idle core can take longer than a scan
 _CROWDED_SECONDS = 50e-6  # a yield this slow let another process run
 
@@ -103,12 +105,13 @@ def room(outlets: list[Outlet]) -> Steps[None]:
 
 
 class Port:
-    """A process's means to send and to wait. `watch` is called during sleep, and may raise."""
+    """A process's means to send and to wait. `watch` is called between sleeps, and may raise."""
 
-    def __init__(self, bell: Bell, spins: bool, watch: Callable[[], None]) -> None:
+    def __init__(self, bell: Bell, spins: bool, watch: Callable[[], None] | None) -> None:
         self._bell, self._spins, self._watch = bell, spins, watch
         self._backlog: set[Outlet] = set()
         self._messages = self._remote_bytes = 0
+        self._next_watch = 0.0
 
     def take_traffic(self) -> tuple[int, int]:
         """Return the messages sent since the last call, and their bytes that crossed regions."""
@@ -135,17 +138,26 @@ class Port:
         for condition in steps:
             self.wait(condition)
 
-    def wait(self, condition: Callable[[], bool]) -> None:
-        """Spin briefly, and never on a core that another process wants; then sleep."""
-        spin_until = perf_counter() + _SPIN_SECONDS if self._spins else 0.0
+    def wait(self, condition: Callable[[], bool], patience: float = math.inf) -> bool:
+        """Spin briefly, and never on a core that another process wants; then sleep.
+
+        Return whether the condition was met within `patience` seconds.
+        """
+        start = perf_counter()
+        spin_until = start + _SPIN_SECONDS if self._spins and not is_sharing() else 0.0
         while True:
             if self._backlog:
                 self._backlog = {outlet for outlet in self._backlog if not outlet.flush()}
             if condition():
-                return
+                return True
             if (now := perf_counter()) < spin_until:
                 os.sched_yield()
                 if perf_counter() - now > _CROWDED_SECONDS:
                     spin_until = 0.0
-            elif not self._bell.sleep(_WATCH_SECONDS):
-                self._watch()
+            elif (left := start + patience - now) <= 0:
+                return False
+            else:
+                self._bell.sleep(min(left, _WATCH_SECONDS if self._watch else _UNWATCHED_SECONDS))
+                if self._watch and (now := perf_counter()) > self._next_watch:
+                    self._next_watch = now + _WATCH_SECONDS
+                    self._watch()

@@ -3,6 +3,7 @@
 Members are ranked along the chain, region by region; a region's first member is its master.
 """
 
+import hashlib
 import itertools
 import time
 from collections import Counter
@@ -63,25 +64,30 @@ class Wiring:
         self.links.append(Link(writer, readers, kind, host, self.block_bytes[host]))
         self.block_bytes[host] += ring_bytes(RING_CAPACITY, len(readers))
 
-    def name(self, rank: int) -> str:
-        """Return the name of a process's bell, and of its block."""
-        return f"/numahac-{self.secret}-{'caller' if rank == CALLER else rank}"
+    def _code(self, text: str) -> str:
+        return hashlib.blake2s(text.encode(), key=self.secret.encode(), digest_size=12).hexdigest()
+
+    @property
+    def _prefix(self) -> str:
+        return f"/numahac-{self._code('team')}"
+
+    def name(self, rank: int, kind: str = "block") -> str:
+        """Return the name of a process's block or bell. Seeing one gives no other away."""
+        return f"{self._prefix}-{self._code(f'{kind} {rank}')}-{rank}"
 
     def region_of(self, rank: int) -> int:
         """The caller is not pinned; it counts as in the first region."""
         return next((index for index, ranks in enumerate(self.regions) if rank in ranks), 0)
 
-    def create(self, rank: int) -> mmap:
+    def create(self, rank: int, in_memfd: bool) -> mmap:
         """Create a member's block, then its bell: others wait for that before they attach."""
-        block = blocks.create(self.name(rank), self.block_bytes[rank])
+        block = blocks.create(self.name(rank), self.block_bytes[rank], in_memfd)
         for owner in (CALLER, rank) if rank == 0 else (rank,):
-            bell.create(self.name(owner))
+            bell.create(self.name(owner, "bell"))
         return block
 
     def unlink(self) -> None:
-        for rank in range(CALLER, len(self.cpus)):
-            blocks.unlink(self.name(rank))
-            bell.unlink(self.name(rank))
+        blocks.unlink_all(self._prefix)
 
 
 class Ends:
@@ -113,14 +119,16 @@ class Attachment:
     """Opens the blocks and bells behind a process's `ends`, as soon as they exist."""
 
     def __init__(
-        self, wiring: Wiring, rank: int, block: mmap | None, watch: Callable[[], None]
+        self, wiring: Wiring, rank: int, block: mmap | None, watch: Callable[[], None] | None
     ) -> None:
         links = [link for link in wiring.links if rank == link.writer or rank in link.readers]
         hosts = {link.host for link in links}
         peers = {link.writer for link in links}.union(
             *(link.readers for link in links if link.writer == rank)
         )
-        self._bells = {peer: _await_bell(wiring.name(peer), watch) for peer in peers | hosts}
+        self._bells = {
+            peer: _await_bell(wiring.name(peer, "bell"), watch) for peer in peers | hosts
+        }
         mapped = {host: blocks.attach(wiring.name(host)) for host in hosts - {rank}}
         if block is not None:
             mapped[rank] = block
@@ -141,10 +149,11 @@ class Attachment:
             each.close()
 
 
-def _await_bell(name: str, watch: Callable[[], None]) -> bell.Bell:
+def _await_bell(name: str, watch: Callable[[], None] | None) -> bell.Bell:
     while True:
         try:
             return bell.Bell(name)
         except posix_ipc.ExistentialError:
-            watch()
+            if watch:
+                watch()
             time.sleep(0.002)

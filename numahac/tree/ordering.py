@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Longs, spread_rows, unsigned
+from numahac.background import checkpoint
 from numahac.jit import helper, inlined, kernel
 from numahac.tree.checked import Tree
 from numahac.tree.leaves import Runs
@@ -165,6 +166,7 @@ def find_flips(tree: Tree, runs: Runs, matrix: Doubles) -> Longs:
     work = _Work(tree.children, runs, matrix, panel, rows[:_ENDS], rows[_ENDS:])
     row = done = 0
     while row < len(tree.children):
+        checkpoint()
         row, done = _find_more_costs(work, row, done)
     middle = runs.starts[tree.children[-1, 1]]
     firsts, lasts = np.empty((2, len(runs.starts)), np.int64)

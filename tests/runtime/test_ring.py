@@ -4,9 +4,10 @@ import subprocess
 import sys
 
 import numpy as np
+import posix_ipc
 import pytest
 
-from numahac.runtime.bell import Bell, create, unlink
+from numahac.runtime.bell import Bell, create
 from numahac.runtime.port import Inlet, Outlet, Port
 from numahac.runtime.ring import load_kernels, pull, push, ring_at, ring_bytes
 
@@ -32,7 +33,7 @@ def test_messages_larger_than_the_ring_arrive_whole_and_in_order(capacity):
     name = f"/numahac-test-{os.getpid()}"
     create(name)
     bell = Bell(name)
-    unlink(name)
+    posix_ipc.unlink_semaphore(name)
     ring, port = new_ring(capacity), Port(bell, False, lambda: pytest.fail("slept with work to do"))
     outlet, inlet = Outlet(ring, [bell]), Inlet(ring, 0, bell)
     messages = [None, list(range(3000)), "", {"a": b"x" * capacity}]

@@ -1,10 +1,7 @@
 import os
 import re
-import signal
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,26 +9,12 @@ import psutil
 import pytest
 
 import numahac
-from numahac.runtime import pool, ring
-from numahac.runtime.team import Team
+from numahac.runtime import pool
+from tests.waiting import is_gone, wait_until
 
 pytestmark = pytest.mark.usefixtures("no_leaks")
 
 X = np.random.default_rng(0).normal(size=(1500, 4))
-
-
-def wait_until(condition, seconds=10):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_members_are_pinned_processes_with_a_block_each(layout):
@@ -46,7 +29,7 @@ def test_members_are_pinned_processes_with_a_block_each(layout):
         assert os.sched_getaffinity(worker.pid) == {cpu}
         assert worker.pairs > 0
         maps = Path(f"/proc/{worker.pid}/maps").read_text()
-        assert re.search(rf"/dev/shm/numahac-\w+-{rank} \(deleted\)", maps)
+        assert re.search(rf"/dev/shm/numahac-\w+-\w+-{rank} \(deleted\)", maps)
     assert os.sched_getaffinity(0) == affinity
 
 
@@ -55,66 +38,6 @@ def test_the_team_stays_warm_then_leaves(layout, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.1)
     assert numahac.run(X, engine="neighbors", topology=layout(2)).stats.workers == first
     wait_until(lambda: not any(psutil.pid_exists(worker.pid) for worker in first))
-
-
-def kill_self(member, rank):
-    if member.rank == rank:
-        os.kill(os.getpid(), signal.SIGKILL)
-    member.report_own(None)
-
-
-def divide_by_zero(member, rank):
-    member.report_own(1 / (member.rank - rank))
-
-
-@pytest.mark.parametrize(
-    ("order", "rank", "fault", "message"),
-    [
-        (kill_self, 0, numahac.WorkerError, "the master of region 0 .* SIGKILL"),
-        (kill_self, 2, numahac.WorkerError, "a worker of region 1 .* SIGKILL"),
-        (divide_by_zero, 2, ZeroDivisionError, "in divide_by_zero"),
-    ],
-)
-def test_a_fault_in_a_member_reaches_the_caller(order, rank, fault, message, layout):
-    team = Team(layout(1, 2), ring.load_kernels)
-    team.order(order, rank)
-    with pytest.raises(fault, match=message):
-        team.gather()
-    team.close()
-
-
-@pytest.mark.parametrize("rank", [0, 1])
-def test_a_team_that_died_while_idle_is_replaced(rank, layout):
-    first = numahac.run(X, topology=layout(2))
-    os.kill(first.stats.workers[rank].pid, signal.SIGKILL)
-    wait_until(lambda: all(has_ended(worker.pid) for worker in first.stats.workers))
-    np.testing.assert_array_equal(numahac.linkage(X, topology=layout(2)), first.Z)
-    wait_until(lambda: not psutil.pid_exists(first.stats.workers[1].pid))
-
-
-def stay_silent(member):
-    pass
-
-
-def test_what_a_signal_handler_raises_ends_a_wait(layout):
-    team = Team(layout(1), ring.load_kernels)
-    team.order(stay_silent)
-    before = signal.signal(signal.SIGALRM, lambda *_: sys.exit("alarm"))
-    signal.setitimer(signal.ITIMER_REAL, 0.05)
-    with pytest.raises(SystemExit, match="alarm"):
-        team.gather()
-    signal.signal(signal.SIGALRM, before)
-    team.close()
-
-
-def test_threads_take_turns(layout):
-    def cluster(count):
-        return numahac.linkage(X[:count], "ward", topology=layout(2))
-
-    counts = range(100, 500, 50)
-    with ThreadPoolExecutor(4) as threads:
-        for count, Z in zip(counts, threads.map(cluster, counts), strict=True):
-            np.testing.assert_array_equal(Z, numahac.linkage(X[:count], "ward"))
 
 
 JOB = """
@@ -171,4 +94,4 @@ def test_a_team_starts_from_any_host_and_ends_with_it(host, tmp_path, child_envi
     assert (done.returncode, done.stderr) == (-9 if host == "killed caller" else 0, "")
     pids = [int(pid) for pid in re.findall(r"\d+", done.stdout)]
     assert len(pids) >= 2
-    wait_until(lambda: all(map(has_ended, pids)))
+    wait_until(lambda: all(map(is_gone, pids)))

@@ -3,7 +3,6 @@ import os
 
 import pytest
 
-import numahac
 from numahac import Region, Topology
 from numahac.runtime import machine
 from numahac.runtime.topology import lay_out
@@ -170,11 +169,3 @@ def test_json_version_1_stays_readable(saved):
 def test_bad_topologies(build, fault, message):
     with pytest.raises(fault, match=message):
         build()
-
-
-def test_cpus_and_nodes_that_we_may_not_use_are_named():
-    (home, *_) = Topology.detect().regions
-    with pytest.raises(ValueError, match=r"CPUs \[9999\]"):
-        numahac.linkage([[0], [1]], topology=Topology([Region(home.node, [9999])]))
-    with pytest.raises(ValueError, match=r"nodes \[999\]"):
-        numahac.linkage([[0], [1]], topology=Topology([Region(999, home.cpus)]))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Longs, signed
+from numahac.background import checkpoint
 from numahac.engines.centres.clusters import Centres, distance, fuse
 from numahac.engines.connected.by_edges import (
     BATCH,
@@ -118,5 +119,6 @@ def merge_by_centres(centres: Centres, firsts: Longs, seconds: Longs) -> Merges:
     state, slots = new_contraction(firsts, seconds, centres.clusters["size"]), len(centres.clusters)
     watch = _Watch(np.zeros(slots), np.full(slots, NONE), np.full(2 * len(firsts), _UNWATCHED))
     for start in range(0, slots - 1, BATCH):
+        checkpoint()
         _merge_batch(state, centres, watch, start)
     return state.merges

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Longs, signed
+from numahac.background import checkpoint
 from numahac.engines.connected.graph import (
     NONE,
     Graph,
@@ -92,5 +93,6 @@ def merge_by_edges(
 ) -> Merges:
     state = new_contraction(firsts, seconds, sizes)
     for start in range(0, len(sizes) - 1, BATCH):
+        checkpoint()
         _merge_batch(state, rule, lengths, start)
     return state.merges

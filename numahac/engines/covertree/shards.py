@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles, Ints, Longs
+from numahac.background import checkpoint
 from numahac.engines.covertree import farthest
 from numahac.engines.covertree.grove import (
     BASE,
@@ -115,6 +116,7 @@ class CentreShard(Shard):
 
     @contextlib.contextmanager
     def _source(self, askers: Doubles, request: Request) -> Iterator[Places]:
+        checkpoint()
         yield Places(askers, self._grove.places)
         self._pairs += take_evaluations(request)
 
@@ -159,6 +161,7 @@ class PointShard(Shard):
         return self._gauge.evaluations
 
     def _source(self, request: Request) -> contextlib.AbstractContextManager[Any]:
+        checkpoint()
         return self._gauge.source(self._points, self._points, request)
 
     def _take_changes(self, batch: Batch) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from numahac import meter
 from numahac.arrays import Doubles, Ints, Longs
+from numahac.background import checkpoint
 from numahac.engines.candidates import MERGES, list_bytes, new_lists
 from numahac.engines.pairwise import cache
 from numahac.engines.pairwise.clusters import absorb, absorb_awaited, new_pairwise
@@ -209,6 +210,7 @@ class PairwiseEngine:
         return Batch(merges, jobs, kept, fresh, waiting, WHOLE)
 
     def _scan(self, batch: Batch | ApartBatch) -> None:
+        checkpoint()
         answers = self._scanner.scan(batch)
         for answer in answers:
             absorb(self.lists, answer.queries, answer.nearest, True)
