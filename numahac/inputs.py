@@ -63,7 +63,7 @@ class _Input(NamedTuple):
 
 def is_large(y: Any, metric: MetricLike) -> bool:
     """Say whether work on y may keep Ctrl-C waiting. A user's function stays in its thread."""
-    shape = getattr(y, "shape", ())  # numpy heeds Ctrl-C in a list, but only in the main thread
+    shape: Any = getattr(y, "shape", ())  # numpy heeds Ctrl-C in a list, in the main thread alone
     rows = shape[0] if len(shape) > 1 else 0
     return (rows > _FEW_ROWS or math.prod(shape) > _FEW_VALUES) and not callable(metric)
 

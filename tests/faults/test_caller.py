@@ -18,6 +18,7 @@ from numba.extending import overload
 import numahac
 from numahac import background, compiling, execute, inputs
 from numahac.engines.voronoi import building
+from numahac.spatial.covertree import bulk
 from numahac.tree import ordering
 from tests.waiting import wait_until
 from tools import soak
@@ -108,16 +109,17 @@ class LongCall:
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "points", "reorders"),
+    ("module", "name", "engine", "points", "reorders"),
     [
-        (inputs, "find_distinct", len(X), False),
-        (building, "plant", len(X), False),
-        (ordering, "_find_more_costs", 3000, True),
+        (inputs, "find_distinct", "voronoi", len(X), False),
+        (building, "plant", "voronoi", len(X), False),
+        (bulk, "_build", "covertree", 31_000, False),
+        (ordering, "_find_more_costs", "voronoi", 3000, True),
     ],
 )
-def test_ctrl_c_does_not_wait_for_a_kernel(module, name, points, reorders, monkeypatch):
+def test_ctrl_c_does_not_wait_for_a_kernel(module, name, engine, points, reorders, monkeypatch):
     def cluster():
-        return numahac.linkage(X[:points], "ward", None, reorders, engine="voronoi", workers=1)
+        return numahac.linkage(X[:points], "ward", None, reorders, engine=engine, workers=1)
 
     expected, results = cluster(), []
     monkeypatch.setattr(module, name, call := LongCall(getattr(module, name)))
