@@ -13,7 +13,12 @@ _Timespec = ctypes.c_long * 2
 
 
 def create(name: str) -> None:
-    posix_ipc.Semaphore(name, posix_ipc.O_CREX, mode=0o600).close()
+    try:
+        posix_ipc.Semaphore(name, posix_ipc.O_CREX, mode=0o600).close()
+    except OSError as fault:
+        raise OSError(
+            fault.errno, f"cannot create a semaphore in /dev/shm: {fault.strerror}"
+        ) from None
 
 
 class Bell:

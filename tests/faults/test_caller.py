@@ -113,7 +113,7 @@ class LongCall:
     [
         (inputs, "find_distinct", "voronoi", len(X), False),
         (building, "plant", "voronoi", len(X), False),
-        (bulk, "_build", "covertree", 31_000, False),
+        (bulk, "_build", "covertree", 8000, False),
         (ordering, "_find_more_costs", "voronoi", 3000, True),
     ],
 )
@@ -121,6 +121,7 @@ def test_ctrl_c_does_not_wait_for_a_kernel(module, name, engine, points, reorder
     def cluster():
         return numahac.linkage(X[:points], "ward", None, reorders, engine=engine, workers=1)
 
+    monkeypatch.setattr(execute, "_QUICK_POINTS", 0)
     expected, results = cluster(), []
     monkeypatch.setattr(module, name, call := LongCall(getattr(module, name)))
     with monkeypatch.context() as patch:
@@ -145,12 +146,13 @@ def test_ctrl_c_does_not_wait_for_the_compiler():
 def test_a_program_exits_without_waiting_for_abandoned_work(start_python):
     program = """
 import numahac, numpy, os, signal, sys, time
+from numahac import execute
 from numahac.runtime import team
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
 def long_kernel(self):
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(3600)
-team.Team.end_stage, numahac.execute._QUICK_POINTS = long_kernel, 0
+team.Team.end_stage, execute._QUICK_POINTS = long_kernel, 0
 numahac.linkage(numpy.arange(600.0)[:, None], engine="neighbors", workers=2)
 """
     with start_python(program) as caller:

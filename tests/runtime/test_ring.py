@@ -34,7 +34,8 @@ def test_messages_larger_than_the_ring_arrive_whole_and_in_order(capacity):
     create(name)
     bell = Bell(name)
     posix_ipc.unlink_semaphore(name)
-    ring, port = new_ring(capacity), Port(bell, False, lambda: pytest.fail("slept with work to do"))
+    bell.sleep = lambda _: bell._semaphore.acquire(0)  # raises if it would sleep with work to do
+    ring, port = new_ring(capacity), Port(bell, False, None)
     outlet, inlet = Outlet(ring, [bell]), Inlet(ring, 0, bell)
     messages = [None, list(range(3000)), "", {"a": b"x" * capacity}]
     for message in messages:
