@@ -26,6 +26,7 @@ class Keywords(TypedDict, total=False):
     engine: str
     topology: Topology | None
     workers: int | None
+    client: Any
     handshake: str
     placement: str
     partition: str
@@ -44,6 +45,7 @@ def linkage(
     engine: str = "auto",
     topology: Topology | None = None,
     workers: int | None = None,
+    client: Any = None,
     handshake: str = "unidirectional",
     placement: str = "local",
     partition: str = "auto",
@@ -58,7 +60,8 @@ def linkage(
     y : array_like
         Of shape (n, d), dense or sparse: a row of real numbers for each point. Of shape
         (n (n - 1) / 2,), or (n, n) with ``metric="precomputed"``: distances. With a callable
-        metric, also a sequence of other objects, such as strings. It is never changed.
+        metric, also a sequence of other objects, such as strings. A `dask.array` is computed into
+        this process. It is never changed.
     method : str
         "single", "complete", "average", "weighted", "centroid", "median" or "ward".
     metric : str or callable, optional
@@ -76,6 +79,9 @@ def linkage(
     workers : int, optional
         Run on this many pinned processes; 1 means in the calling process. By default, a job
         that is long enough gets one for each available CPU. Not together with `topology`.
+    client : distributed.Client, optional
+        Run on the workers of this Dask cluster, with the same result. Not together with
+        `workers` or `topology`.
     handshake : {"unidirectional", "bidirectional"}
         The schedule of the first all-pairs pass over the team.
     placement : {"local", "central"}
@@ -103,7 +109,7 @@ def linkage(
     ValueError, TypeError
         For bad input, before any clustering starts.
     WorkerError
-        If a worker process dies.
+        If a worker process dies; on Dask, if too few workers are left.
 
     Examples
     --------
@@ -120,6 +126,7 @@ def linkage(
         engine=engine,
         topology=topology,
         workers=workers,
+        client=client,
         handshake=handshake,
         placement=placement,
         partition=partition,
@@ -127,6 +134,9 @@ def linkage(
         weights=weights,
         progress=progress,
     ).Z
+
+
+_DEFAULTS = linkage.__kwdefaults__ or {}
 
 
 def run(
@@ -203,15 +213,17 @@ def explain(
 def _prepare(
     y: ArrayLike, method: str, metric: MetricLike, optimal_ordering: bool, keywords: Keywords
 ) -> tuple[Job, Plan]:
-    rest: dict[str, Any] = dict(keywords)
+    rest: dict[str, Any] = {**_DEFAULTS, **keywords}
     for name in rest.keys() - Keywords.__optional_keys__:
         raise TypeError(f"there is no keyword {name!r}; see numahac.linkage")
-    check_progress(rest.pop("progress", None))
-    parameters, weights = rest.pop("metric_params", None), rest.pop("weights", None)
+    check_progress(rest.pop("progress"))
+    parameters, weights = rest.pop("metric_params"), rest.pop("weights")
     options = check_options(optimal_ordering, **rest)
 
     def prepare() -> tuple[Job, Plan]:
-        job = check_job(y, method, metric, parameters, weights, options.memory_limit)
+        job = check_job(
+            y, method, metric, parameters, weights, options.memory_limit, rest["client"]
+        )
         return job, make_plan(job, options)
 
     return background.run(prepare, is_large(y, metric))

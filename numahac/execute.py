@@ -62,7 +62,27 @@ def _on_team(route: Route, run: Run, watch: Stopwatch, may_move: bool) -> tuple[
             WorkerStats(pid, team.wiring.region_of(rank), cpus[rank], *efforts[rank])
             for rank, pid in enumerate(team.pids)
         )
-    return merges, Stats(
+    return merges, _totals(run, watch, workers, messages, remote_bytes)
+
+
+def _on_dask(route: Route, run: Run, watch: Stopwatch) -> tuple[Merges, Stats]:
+    from numahac.parallel.dask.crew import hire  # needs Dask
+
+    assert run.spread.cluster
+    with hire(run.spread.cluster, run.footprint.load, route.preload()) as crew:
+        watch.lap("start")
+        run.crew = crew
+        merges = route.cluster(run)
+    efforts = enumerate(crew.efforts[a] for a in run.spread.cluster.workers if a in crew.efforts)
+    workers = tuple(WorkerStats(effort.pid, region, *effort[1:]) for region, effort in efforts)
+    stats = _totals(run, watch, workers, crew.line.messages, crew.line.bytes)
+    return merges, dataclasses.replace(stats, round_trips=crew.line.round_trips)
+
+
+def _totals(
+    run: Run, watch: Stopwatch, workers: tuple[WorkerStats, ...], messages: int, remote_bytes: int
+) -> Stats:
+    return Stats(
         run.own_pairs + run.evaluations + sum(worker.pairs for worker in workers),
         watch.seconds,
         workers,
@@ -99,7 +119,7 @@ def _execute(job: Job, plan: Plan, watch: Stopwatch, goal: Goal) -> Result:
     if plan.topology:
         merges, stats = _on_team(route, run, watch, details.may_move)
     else:
-        merges, stats = _alone(route, run, watch)
+        merges, stats = (_on_dask if plan.dask_workers else _alone)(route, run, watch)
     watch.lap("merge")
     matrix = linkage_matrix(merges.pairs, run.heights(merges.distances), *job.distinct)
     watch.lap("label")

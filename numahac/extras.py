@@ -1,6 +1,7 @@
-"""Name the install command when an optional package is missing."""
+"""Optional packages: name the install command when one is missing, and import none in vain."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 
 
@@ -12,3 +13,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as fault:
         message = f"{fault.name} is not installed; run: pip install 'numahac[{extra}]'"
         raise ModuleNotFoundError(message, name=fault.name) from None
+
+
+def is_instance(value: object, module: str, kind: str) -> bool:
+    """Test for a class without importing its module: until that is loaded, it has no instance."""
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))

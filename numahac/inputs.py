@@ -27,6 +27,7 @@ from numahac.metrics.precomputed import (
 )
 from numahac.metrics.sparse import SparsePoints, prepare_sparse, sparse_metric
 from numahac.metrics.table import LARGEST_DISTANCE, PRECOMPUTED, Metric
+from numahac.parallel.dask.arrays import computed
 
 WIDEST_WEIGHT_RATIO = 1e30
 _FEW_ROWS, _FEW_VALUES = 50_000, 2_000_000  # these are checked in milliseconds
@@ -75,9 +76,11 @@ def check_job(
     parameters: Mapping[str, Any] | None,
     weights: ArrayLike | None,
     memory_limit: float = math.inf,
+    client: Any = None,
 ) -> Job:
     rule = RULES[choose(method, RULES, "method")]
     measure = look_up(metric, parameters)
+    y = computed(y, client, memory_limit)
     is_sparse = hasattr(y, "tocsr")
     array: Any
     array, measure = (y, measure) if is_sparse else _as_array(y, measure)

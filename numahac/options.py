@@ -1,8 +1,9 @@
 """Check the arguments that say how a job is to run."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numahac.arguments import choose, flag, whole_number
+from numahac.parallel.dask.cluster import Cluster, check_client
 from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
 from numahac.runtime.topology import Topology, check_usable
 from numahac.sizes import parse_size
@@ -19,6 +20,7 @@ class Options(NamedTuple):
     engine: str
     topology: Topology | None
     workers: int | None
+    cluster: Cluster | None
     handshake: str
     placement: str
     partition: str
@@ -27,16 +29,22 @@ class Options(NamedTuple):
 
 
 def check_options(
-    optimal_ordering: bool = False,
+    optimal_ordering: bool,
     *,
-    engine: str = "auto",
-    topology: Topology | None = None,
-    workers: int | None = None,
-    handshake: str = "unidirectional",
-    placement: str = "local",
-    partition: str = "auto",
-    memory_limit: float | str | None = None,
+    engine: str,
+    topology: Topology | None,
+    workers: int | None,
+    client: Any,
+    handshake: str,
+    placement: str,
+    partition: str,
+    memory_limit: float | str | None,
 ) -> Options:
+    if client is not None and (topology is not None or workers is not None):
+        other = "workers" if topology is None else "topology"
+        raise ValueError(
+            f"give client or {other}, not both: a client's cluster has its own workers"
+        )
     if topology is not None:
         if not isinstance(topology, Topology):
             raise TypeError(f"topology must be a numahac.Topology, not {topology!r}")
@@ -52,6 +60,7 @@ def check_options(
         choose(engine, ENGINES, "engine"),
         topology,
         None if workers is None else whole_number(workers, "workers", least=1),
+        None if client is None else check_client(client),
         choose(handshake, HANDSHAKES, "handshake"),
         choose(placement, PLACEMENTS, "placement"),
         choose(partition, PARTITIONS, "partition"),

@@ -9,9 +9,10 @@ import cloudpickle
 from numahac.inputs import Job
 from numahac.metrics.table import PRECOMPUTED
 from numahac.options import Options
+from numahac.parallel.dask.cluster import Cluster
 from numahac.reordering import check_size
 from numahac.routes.choice import PARTITIONED, choose_engine, route_for
-from numahac.routes.route import Footprint, Spread, process_bytes
+from numahac.routes.route import Footprint, Route, Spread, process_bytes
 from numahac.runtime import pool
 from numahac.runtime.machine import can_run_processes
 from numahac.runtime.mapped import FileSpan, file_behind
@@ -41,9 +42,11 @@ class Plan:
     engine, why : str
         The engine, and the reason for it.
     topology : Topology or None
-        The team's regions, or None if the calling process works alone.
+        The team's regions, or None if no process is started.
+    dask_workers : tuple of str
+        The addresses of the Dask workers that take the place of a team, if any.
     why_processes : str
-        The reason for that.
+        The reason for those two.
     handshake, placement : str
     partition : str or None
         How points are dealt to the team's trees; None if there are no such trees.
@@ -61,6 +64,7 @@ class Plan:
     engine: str
     why: str
     topology: Topology | None
+    dask_workers: tuple[str, ...]
     why_processes: str
     handshake: str
     placement: str
@@ -81,7 +85,10 @@ class Plan:
         sharing = f"{self.partition} partition" if self.partition else f"{self.handshake} handshake"
         team = f"{self.processes} pinned, {sharing}" if self.topology else "none"
         regions = str(self.topology).splitlines() if self.topology else []
-        tiles = self._details.footprint.tile_bytes
+        tiles, load = self._details.footprint.tile_bytes, self._details.footprint.load
+        if (cluster := self._details.spread.cluster) and load:
+            team = str(cluster)
+            regions = [f"up to {format_size(max(cluster.needs(load).values()))} on each"]
         storage = f"{format_size(tiles)} in {self.storage}" if tiles else self.storage
         storage += ", as /dev/shm is too small" if self.storage == "memfd" else ""
         lines = [
@@ -122,16 +129,33 @@ def record_run(plan: Plan) -> None:
         _Ledger.seconds += plan._details.seconds
 
 
-def _travels(job: Job, required: bool) -> bool:
+def _travels(job: Job, required: bool, remedy: str = "pass workers=1") -> bool:
     """Say whether the metric can be sent to other processes."""
     try:
         cloudpickle.dumps(job.metric)
     except Exception as fault:
         if required:
-            advice = f"the metric cannot be sent to workers ({fault}); pass workers=1"
+            advice = f"the metric cannot be sent to workers ({fault}); {remedy}"
             raise TypeError(advice) from fault
         return False
     return True
+
+
+def _choose_cluster(
+    job: Job, route: Route, room: int, cluster: Cluster
+) -> tuple[Cluster | None, str]:
+    needs = route.footprint(room, Spread(cluster=cluster))
+    if not needs.load:
+        return None, "the Dask cluster cannot help, as the distances lie here"
+    if job.metric.function:  # it holds the interpreter's lock, and may not expect threads
+        _travels(job, required=True, remedy="leave out client")
+        cluster = cluster.with_one_thread_each()
+    if shortage := cluster.shortage(needs.load):
+        keeps_rows = needs.row_bytes and not needs.tile_bytes
+        raise ValueError(
+            shortage + ("; a lower memory_limit keeps fewer rows" if keeps_rows else "")
+        )
+    return cluster, "the client was given"
 
 
 def _choose_team(
@@ -181,14 +205,21 @@ def make_plan(job: Job, options: Options) -> Plan:
     work = route.seconds()
     may_have_team = options.topology or options.workers or work >= _WORTH_A_WARM_TEAM
     file = file_behind(job.matrix) if job.matrix is not None and may_have_team else None
-    topology, why_processes = _choose_team(job, options, work, file)
+    topology = cluster = None
+    if options.cluster:
+        cluster, why_processes = _choose_cluster(job, route, limit - held, options.cluster)
+    else:
+        topology, why_processes = _choose_team(job, options, work, file)
     partition = _BEST_PARTITION if options.partition == "auto" else options.partition
     both_ways, central = options.handshake == "bidirectional", options.placement == "central"
     while True:
-        spread = Spread(topology, both_ways, central, partition, file if topology else None)
+        spread = Spread(
+            topology, both_ways, central, partition, file if topology else None, cluster
+        )
         needs = route.footprint(limit - held, spread)
         idle_team = process_bytes(spread.regions, spread.members)
         memory = held + max(needs.total, _RESULT_BYTES * points + reordering + idle_team)
+        memory += cluster.message_bytes if cluster else 0
         if memory <= limit:
             break
         if not topology or options.topology or options.workers:
@@ -209,10 +240,13 @@ def make_plan(job: Job, options: Options) -> Plan:
         engine,
         why,
         topology,
+        tuple(cluster.workers) if cluster else (),
         why_processes,
         options.handshake,
         options.placement,
-        partition if topology and engine in PARTITIONED else None,
+        partition
+        if (topology and engine in PARTITIONED) or (cluster and engine == "voronoi")
+        else None,
         storage,
         memory,
         limit,

@@ -13,6 +13,7 @@ class WorkerStats:
     Attributes
     ----------
     pid, region : int
+        Each Dask worker is a region.
     cpus : tuple of int
         Its affinity.
     pairs : int
@@ -41,8 +42,11 @@ class Stats:
         Wall time of each phase, in order.
     workers : tuple of WorkerStats
         The team's processes in chain order, or the calling process if it worked alone.
+        On Dask, the workers that the job began with, even if they were lost.
     messages, remote_bytes : int
         The workers' sums, plus what the caller sent; it counts as in the first region.
+    round_trips : int
+        How often the caller sent requests to Dask workers and waited for the answers.
     """
 
     distance_evaluations: int
@@ -50,6 +54,7 @@ class Stats:
     workers: tuple[WorkerStats, ...]
     messages: int
     remote_bytes: int
+    round_trips: int = 0
 
 
 @dataclass(frozen=True)

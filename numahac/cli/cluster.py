@@ -81,10 +81,11 @@ def _add_form(parser: argparse.ArgumentParser) -> None:
 
 def _add_resources(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("how it runs")
-    group.add_argument("--engine", choices=ENGINES, default="auto")
+    group.add_argument("--engine", choices=ENGINES)
     team = group.add_mutually_exclusive_group()
     team.add_argument("--workers", type=_at_least(1), metavar="N", help="pin this many processes")
     team.add_argument("--topology", type=Path, metavar="FILE", help="use this JSON layout")
+    team.add_argument("--scheduler", type=_address, metavar="ADDRESS", help="use this Dask cluster")
     group.add_argument("--memory-limit", metavar="SIZE", help="for clustering, such as 2GB")
 
 
@@ -105,6 +106,13 @@ def _height(text: str) -> float:
     if not 0 <= height < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
     return height
+
+
+def _address(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is no address such as tcp://HOST:8786")
+    return text
 
 
 def _delimiter(text: str) -> str:

@@ -1,6 +1,7 @@
 """Carry out `numahac cluster`: check what can be checked, read, cluster, write and report."""
 
 import argparse
+import contextlib
 import re
 import sys
 import time
@@ -15,6 +16,7 @@ from numahac.arrays import Doubles, Longs
 from numahac.cli import outputs
 from numahac.cli.reading import formats
 from numahac.cli.reading.dataset import Dataset, Note, Request, counted, quoted
+from numahac.extras import needs_extra
 from numahac.linkages import GEOMETRIC, RULES
 from numahac.metrics.choice import look_up
 from numahac.metrics.table import PRECOMPUTED
@@ -23,6 +25,7 @@ from numahac.runtime.topology import Topology, check_usable
 from numahac.sizes import parse_size
 
 _MOST_SHOWN = 8
+_CONNECT_SECONDS = 5
 
 
 def cluster_file(options: argparse.Namespace) -> None:
@@ -30,19 +33,20 @@ def cluster_file(options: argparse.Namespace) -> None:
     resources = _check_resources(options)
     has_cut = options.clusters is not None or options.height is not None
     wanted = outputs.check_outputs(options, has_cut)
-    data = _read(options, metric)
-    outputs.check_names(wanted, data.names)
-    if options.clusters and options.clusters > len(data.names):
-        points = counted(len(data.names), "point")
-        raise ValueError(f"--clusters {options.clusters} is more than the {points}")
+    with _connect(options.scheduler) as client:
+        data = _read(options, metric)
+        outputs.check_names(wanted, data.names)
+        if options.clusters and options.clusters > len(data.names):
+            points = counted(len(data.names), "point")
+            raise ValueError(f"--clusters {options.clusters} is more than the {points}")
 
-    metric = PRECOMPUTED.name if data.features is None else (metric or "euclidean")
-    started = time.perf_counter()
-    try:
-        Z = numahac.linkage(data.values, method, metric, **resources)
-    except (ValueError, TypeError) as fault:
-        raise ValueError(_in_file_terms(str(fault), data)) from None
-    notes = []
+        metric = PRECOMPUTED.name if data.features is None else (metric or "euclidean")
+        started = time.perf_counter()
+        try:
+            result = numahac.run(data.values, method, metric, client=client, **resources)
+        except (ValueError, TypeError) as fault:
+            raise ValueError(_in_file_terms(str(fault), data)) from None
+    Z, notes = result.Z, _describe_cluster(result.plan) if client else []
     if data.features is None and RULES[method] in GEOMETRIC:
         notes.append(
             Note("caution", f"{method} assumes Euclidean distances; --method average does not")
@@ -76,7 +80,15 @@ def _check_resources(options: argparse.Namespace) -> dict[str, Any]:
     }
     if resources["topology"]:
         check_usable(resources["topology"], this_machine())
-    return resources
+    return {name: value for name, value in resources.items() if value is not None}
+
+
+def _connect(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
+    if scheduler is None:
+        return contextlib.nullcontext()
+    with needs_extra("dask"):
+        from distributed import Client
+    return Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
 
 
 def _read(options: argparse.Namespace, metric: str | None) -> Dataset:
@@ -129,6 +141,11 @@ def _in_file_terms(message: str, data: Dataset) -> str:
 
     places = r"\brows? \d+( and \d+)?|\bcolumn (?P<column>\d+)|\by\[(?P<i>\d+), (?P<j>\d+)\]"
     return re.sub(places, name, message.replace("memory_limit", "--memory-limit"))
+
+
+def _describe_cluster(plan: numahac.Plan) -> list[Note]:
+    workers = counted(len(plan.dask_workers), "Dask worker")
+    return [Note("ran", f"on {workers}" if plan.dask_workers else f"here: {plan.why_processes}")]
 
 
 def _describe_tree(Z: Doubles, labels: Longs | None, has_outputs: bool) -> list[Note]:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from numahac import meter
 from numahac.engines.centres import engine
 from numahac.engines.centres.clusters import new_centres
+from numahac.engines.centres.sketches import sketch_words
 from numahac.engines.space import Merges
 from numahac.inputs import Job
 from numahac.linkages import INVERTING, SINGLE
 from numahac.metrics.points import Points
+from numahac.parallel.dask.cluster import Load
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 
@@ -21,6 +23,10 @@ def sketch_scanner(run: Run) -> Iterator[engine.Scanner]:
 
         yield TeamScanner(run.team, run.spread.both_ways)
         run.team.end_stage()
+    elif run.crew:
+        from numahac.parallel.dask.centres import CrewScanner
+
+        yield CrewScanner(run.crew)
     else:
         yield (scanner := engine.LocalScanner())
         run.own_pairs += scanner.pairs
@@ -28,6 +34,12 @@ def sketch_scanner(run: Run) -> Iterator[engine.Scanner]:
 
 def sketch_bytes(job: Job, spread: Spread) -> int:
     return engine.estimate_bytes(len(job.sizes), job.columns, spread.members, spread.both_ways)
+
+
+def sketch_load(job: Job) -> Load:
+    """Each shard has an index of all slots; a sketch has its keys, and a copy of those to send."""
+    each = 4 * sketch_words(job.columns) + 24 * engine.scan_depth(job.columns)
+    return Load(each_thread=4 * len(job.sizes), divided=each * len(job.sizes))
 
 
 class ByCentres(NamedTuple):
@@ -39,7 +51,7 @@ class ByCentres(NamedTuple):
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         processes = process_bytes(spread.regions, spread.members)
-        return Footprint(processes + sketch_bytes(self.job, spread))
+        return Footprint(processes + sketch_bytes(self.job, spread), load=sketch_load(self.job))
 
     def preload(self) -> Callable[[], None]:
         from numahac.parallel.centres import load_kernels

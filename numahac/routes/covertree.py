@@ -18,6 +18,7 @@ from numahac.inputs import Job
 from numahac.linkages import COMPLETE, INVERTING, SINGLE
 from numahac.metrics.points import Points
 from numahac.metrics.table import SUM_OF_SQUARES
+from numahac.parallel.dask.cluster import Load
 from numahac.routes.dealing import deal
 from numahac.routes.pairs import ByPairs, pair_seconds
 from numahac.routes.route import Footprint, Route, Run, Spread, process_bytes
@@ -81,7 +82,7 @@ class ByCoverTree(NamedTuple):
         total = held + slots * own + list_bytes(slots, engine.CAPACITY) + building + 512 * width
         total += _COPIES_OF_A_BATCH * batch * spread.members
         if not spread.topology:
-            return Footprint(total)
+            return Footprint(total, load=Load(held + building, _SEARCH_BYTES * slots + 2 * batch))
         dealing = slots * (_PARTITION_BYTES + 32 * width) if trees > 1 else 0
         total += max(held, dealing)  # the caller makes a region's holdings before it sends them
         return Footprint(total + process_bytes(spread.regions, spread.members), held)
@@ -114,6 +115,10 @@ class ByCoverTree(NamedTuple):
 
             yield TeamScanner(run.team, deal(run, run.spread.regions), run.in_memfd)
             run.team.end_stage()
+        elif run.crew:
+            from numahac.parallel.dask.covertree import CrewScanner
+
+            yield CrewScanner(run.crew, len(self.job.sizes))
         else:
             yield (scanner := engine.LocalScanner(len(self.job.sizes)))
             run.own_pairs += scanner.shard.pairs

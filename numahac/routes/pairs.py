@@ -26,10 +26,12 @@ from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
 from numahac.metrics.sparse import SparsePoints
 from numahac.metrics.stored import Grid, Stored, in_place, read_square, row_addresses
-from numahac.routes.centres import sketch_bytes, sketch_scanner
+from numahac.parallel.dask.cluster import Load, RowsLostError
+from numahac.routes.centres import sketch_bytes, sketch_load, sketch_scanner
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _FEWEST_ROWS = 16
+_MOST_BORROWED = 4096  # copies of rows that all Dask workers hold for one batch
 MOST_SMALL = 1600  # points whose matrix stays in the cache
 MOST_BY_PRIM = 3200
 MOST_SQUARE = 6000  # beyond, a first round of merges by candidate lists pays
@@ -113,10 +115,21 @@ class ByPairs(NamedTuple):
             tiles = 0
         if spread.topology:
             total += self._team_bytes(spread.regions, spread.members, spread.both_ways)
+        own_rows = 0 if spread.cluster and not self.stores else rows
         # Sketches are gone before the first row is made.
-        total += tiles + max(rows, sketch_bytes(job, spread) if self._is_screened else 0)
+        total += tiles + max(own_rows, sketch_bytes(job, spread) if self._is_screened else 0)
         copies = 0 if self.stores else spread.regions * _copy_bytes(job)
-        return Footprint(total, tiles + rows + copies, tiles, rows)
+        load = self._load(ruler, rows) if spread.cluster and not given else None
+        return Footprint(total, tiles + rows + copies, tiles, rows, load)
+
+    def _load(self, ruler: int, rows: int) -> Load:
+        job = self.job
+        if self.stores:
+            return Load(_copy_bytes(job), ruler)
+        sketches = sketch_load(job).divided if self._is_screened else 0
+        each_thread = ruler + engine.estimate_bytes(len(job.sizes), 1)
+        borrowed = min(rows, _MOST_BORROWED * 8 * len(job.sizes))
+        return Load(_copy_bytes(job), each_thread, max(rows + borrowed, sketches))
 
     def _team_bytes(self, regions: int, members: int, both_ways: bool) -> int:
         total = process_bytes(regions, members) + members * _ruler_bytes(self.job)
@@ -152,6 +165,12 @@ class ByPairs(NamedTuple):
         sizes = run.footprint.tile_bytes, run.footprint.row_bytes
         layout = Layout(job.rule, job.metric, job.sizes, magnifier, *sizes, self._is_screened)
         meter.begin(0.15 if self._is_screened else 0.6 if self.stores else 0.35)
+        if self.stores and run.crew:
+            from numahac.parallel.dask.tiles import gather_condensed
+
+            assert isinstance(source, Chunk)
+            condensed = gather_condensed(run.crew, layout, source)
+            return self._merge_stored(run, layout, in_place(condensed, slots, magnifier), None)
         if self.stores and not run.team:
             run.own_pairs = slots * (slots - 1) // 2
             if isinstance(source, Chunk) and self.is_square(layout.row_bytes):
@@ -164,7 +183,9 @@ class ByPairs(NamedTuple):
             if scanner.stored:
                 return self._merge_stored(run, layout, scanner.stored, scanner)
             probe = measuring_probe(job.metric, job.points, job.distinct.rows)
-            return run.merge(engine.PairwiseEngine(scanner, probe, bounds))
+            while True:
+                with contextlib.suppress(RowsLostError):  # merging again rebuilds them
+                    return run.merge(engine.PairwiseEngine(scanner, probe, bounds))
 
     def _screen(self, run: Run) -> Nearest:
         job = self.job
@@ -204,6 +225,11 @@ def _row_scanner(
         setting = Setting(run.spread.both_ways, run.in_memfd, run.spread.central)
         yield TeamScanner(run.team, layout, source, setting, run.spread.file)
         run.team.end_stage()
+    elif run.crew:
+        from numahac.parallel.dask.pairwise import CrewScanner
+
+        assert isinstance(source, Chunk)
+        yield CrewScanner(run.crew, layout, source)
     else:
         assert isinstance(source, Chunk)
         yield (scanner := engine.LocalScanner(layout._replace(is_dealt=False), source))

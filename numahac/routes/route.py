@@ -13,10 +13,12 @@ from numahac.engines import merge_loop, spanning
 from numahac.engines.space import Merges, Monitor, SpanningEngine
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE, WARD
+from numahac.parallel.dask.cluster import Cluster, Load
 from numahac.runtime.mapped import FileSpan
 from numahac.runtime.topology import Topology
 
 if TYPE_CHECKING:
+    from numahac.parallel.dask.crew import Crew
     from numahac.runtime.team import Team
 
 _SURELY = 1 - 1e-8  # a later merge may lie below a bound by its rounding
@@ -24,13 +26,14 @@ _REGION_BYTES, _MEMBER_BYTES = 110_000_000, 10_000_000  # an interpreter with nu
 
 
 class Spread(NamedTuple):
-    """The team that a job runs on, if any, and how it shares the work."""
+    """The team or the Dask cluster that a job runs on, if any, and how it shares the work."""
 
     topology: Topology | None = None
     both_ways: bool = False
     central: bool = False  # the first member holds all tiles, as in the naive parallel matrix
     partition: str = "block"
     file: FileSpan | None = None  # where the members can read the given distances
+    cluster: Cluster | None = None
 
     @property
     def members(self) -> int:
@@ -52,6 +55,7 @@ class Footprint(NamedTuple):
     shared: int = 0  # in the team's blocks
     tile_bytes: int = 0
     row_bytes: int = 0
+    load: Load | None = None  # on a cluster, outside the total; none if the route cannot use one
 
 
 class Goal(NamedTuple):
@@ -72,15 +76,19 @@ class Run:
     lap: Callable[[str], None]
     goal: Goal
     team: "Team | None" = None
+    crew: "Crew | None" = None
     squared: bool = False  # whether the engine's distances are squares of the metric's
     is_linear: bool = False  # whether a merge costs the same however many clusters are left
     own_pairs: int = 0  # that this process evaluated in place of a team
     evaluations: int = 0  # that the merge loop made by itself
+    _is_merging: bool = False
 
     def start_merging(self) -> Callable[[SpanningEngine, Monitor], Merges]:
         """End the first pass. Return what runs on lists: the merge loop, or Borůvka's rounds."""
-        self.lap("first_pass")
-        meter.begin(1.0)
+        if not self._is_merging:  # else it begins again, after a loss
+            self._is_merging = True
+            self.lap("first_pass")
+            meter.begin(1.0)
         return spanning.span if self.job.rule == SINGLE else merge_loop.merge_all
 
     def merge(self, engine: SpanningEngine) -> Merges:

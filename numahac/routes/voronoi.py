@@ -8,12 +8,13 @@ import numpy as np
 from numahac import meter
 from numahac.engines.space import Merges
 from numahac.engines.voronoi import forest
-from numahac.engines.voronoi.engine import VoronoiEngine
+from numahac.engines.voronoi.engine import Team, VoronoiEngine
 from numahac.engines.voronoi.forecast import pairs_per_point
 from numahac.inputs import Job
 from numahac.linkages import AVERAGE, COMPLETE, INVERTING, SINGLE, WEIGHTED
 from numahac.metrics.points import Points
 from numahac.metrics.table import SUM_OF_SQUARES
+from numahac.parallel.dask.cluster import Load
 from numahac.routes.dealing import deal
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
@@ -23,6 +24,10 @@ _WALK_BYTES = 170  # if the merge loop takes over; building and sorting take les
 
 def suits_trees(job: Job) -> bool:
     return job.metric.fold == SUM_OF_SQUARES and isinstance(job.points, Points)
+
+
+def _parts(spread: Spread) -> int:
+    return spread.cluster.threads if spread.cluster else spread.members
 
 
 class ByVoronoi(NamedTuple):
@@ -59,10 +64,12 @@ class ByVoronoi(NamedTuple):
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         slots = len(self.job.sizes)
-        shared = self._shape([slots] + [0] * 2 * (spread.members - 1)).extents()[-1]
+        shared = self._shape([slots] + [0] * 2 * (_parts(spread) - 1)).extents()[-1]
         desks = spread.members * (5000 * (self.job.columns + 10))
         finish = 64 * min(slots, forest.MOST_IN_MATRIX) ** 2 * (self._kind == forest.MEAN_OF_PAIRS)
         own = _LOG_BYTES * slots + max(_WALK_BYTES * slots, finish)
+        if spread.cluster:  # beside each copy lie its last state and the changes since
+            return Footprint(3 * shared + desks + own, load=Load(3 * shared, desks + 8 * slots))
         return Footprint(process_bytes(spread.regions, spread.members) + shared + desks + own)
 
     def preload(self) -> Callable[[], None]:
@@ -71,14 +78,19 @@ class ByVoronoi(NamedTuple):
         return load_kernels
 
     def cluster(self, run: Run) -> Merges:
-        job, owners = self.job, None
+        job, parts = self.job, _parts(run.spread)
+        owners: Team | None = None
         assert isinstance(job.points, Points)
-        labels = deal(run, run.spread.members)
-        shape = self._shape(np.bincount(labels, minlength=run.spread.members).tolist())
+        labels = deal(run, parts)
+        shape = self._shape(np.bincount(labels, minlength=parts).tolist())
         if run.team:
             from numahac.parallel.voronoi import Owners
 
             owners = Owners(run.team, shape)
+        elif run.crew:
+            from numahac.parallel.dask.voronoi import CrewOwners
+
+            owners = CrewOwners(run.crew, shape)
         engine = VoronoiEngine(shape, owners)
         engine.plant(job.points, job.distinct.rows, job.sizes, labels)
         run.lap("first_pass")
@@ -87,6 +99,7 @@ class ByVoronoi(NamedTuple):
         merges = engine.merge_all(run.is_enough)
         if run.team:
             run.team.end_stage()
+        if owners:
             run.evaluations += engine.owner.pairs
         else:
             run.own_pairs = engine.owner.pairs

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, signed, spread_rows, unsigned
+from numahac.arrays import Doubles, Ints, Longs, Records, signed, spread_rows, unsigned
 from numahac.engines.pairwise import folding
 from numahac.engines.pairwise.folding import LANES, MOST_LANES, Work
 from numahac.engines.pairwise.nearest import STEP, Nearest, admit, no_nearest, select
@@ -181,7 +181,7 @@ class Shard:
         history.log[before:now], self._merges = batch.merges, now
         folding.start_rows(history, work, before, now, jobs)
         donors = folding.new_donors(len(kept))
-        folding.fold_parts(history, work, now, kept, donors)
+        folding.fold_parts(history, work, now, self._with_parts_at_hand(kept, jobs), donors)
         if not (len(jobs) and batch.fresh):
             return
         direct, fresh = folding.list_points(
@@ -196,11 +196,19 @@ class Shard:
             work.bytes_by_owner[:] += (
                 8 * fresh * np.bincount(kept[:, OWNER], None, len(self._blocks))
             )
-            donors = donors[donors["label"].argsort(kind="stable")]
+            order = donors["label"].argsort(kind="stable")
+            donors, kept = donors[order], kept.take(order, axis=0)
             for points in _groups_of_lanes(work.fresh[:fresh]):
-                lanes = folding.new_lanes(history, work, points, self.columns, donors)
+                lanes = self._lanes(points, donors, kept)
                 for start, tile in self._tiles(work.direct[:direct], points):
                     folding.fold_tile(history, work, lanes, start, tile)
+
+    def _with_parts_at_hand(self, kept: Longs, jobs: Longs) -> Longs:
+        """Here all rows can be read where they lie; see `borrowing` for a shard that cannot."""
+        return kept
+
+    def _lanes(self, points: Longs, donors: Records, kept: Longs) -> folding.Lanes:
+        return folding.new_lanes(self._history, self._work, points, self.columns, donors)
 
     def _tiles(self, points: Longs, lanes: Longs) -> Iterator[tuple[int, Doubles]]:
         """Yield the distances of all `points` to `lanes`, for a few points at a time."""
