@@ -56,8 +56,9 @@ def _row(client: Client, case: str, folder: Path | None) -> str:
     else:
         size, trips = predict(points, plan.columns, workers, scans)
         constant, predicted = f"q = {scans:.2f}", (format_size(size), f"{trips:,.0f}")
+    linkage = ", ".join(case.split(",")[1:])
     return (
-        f"| {name} | {method}, {metric} | {plan.columns} | {workers} | {constant} "
+        f"| {name} | {linkage} | {plan.columns} | {workers} | {constant} "
         f"| {format_size(stats.remote_bytes)} | {predicted[0]} "
         f"| {stats.round_trips:,} | {predicted[1]} |"
     )
