@@ -85,12 +85,12 @@ def test_a_sparse_file(cluster):
 
 
 def test_resources_reach_the_library(cluster, monkeypatch, layout):
-    calls = []
-    monkeypatch.setattr(numahac, "linkage", lambda y, *_, **how: calls.append(how) or linkage(y))
+    calls, run = [], numahac.run
+    monkeypatch.setattr(numahac, "run", lambda y, *_, **how: calls.append(how) or run(y))
     Path("t.json").write_text(layout(1).to_json())
     cluster("in.csv --topology t.json --engine neighbors --memory-limit 1MB")
     assert calls == [
-        {"engine": "neighbors", "topology": layout(1), "workers": None, "memory_limit": 10**6}
+        {"engine": "neighbors", "topology": layout(1), "client": None, "memory_limit": 10**6}
     ]
 
 
