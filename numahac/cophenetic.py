@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from numahac.distances import Pairs
 from numahac.inputs import check_job
 from numahac.metrics.choice import MetricLike
-from numahac.metrics.pairs import Pairs
 from numahac.tree.checked import check_tree
 from numahac.tree.correlation import correlate
 

@@ -69,3 +69,11 @@ def inverts(rule: int) -> bool:
 def lightness(rule: int, size: float) -> float:
     """Return a cluster's term in the divisor of a distance between centres."""
     return 1 / size if rule == WARD else 0.5
+
+
+@inlined
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """Return a sum and what rounding took from it (Knuth), for centres that keep their digits."""
+    total = a + b
+    taken = total - a
+    return total, (a - (total - taken)) + (b - taken)

@@ -11,7 +11,7 @@ from numahac.metrics.table import PRECOMPUTED
 from numahac.options import Options
 from numahac.parallel.dask.cluster import Cluster
 from numahac.reordering import check_size
-from numahac.routes.choice import PARTITIONED, choose_engine, route_for
+from numahac.routes.choice import PARTITIONED, choose_engine
 from numahac.routes.route import Footprint, Route, Spread, process_bytes
 from numahac.runtime import pool
 from numahac.runtime.machine import can_run_processes
@@ -200,8 +200,7 @@ def make_plan(job: Job, options: Options) -> Plan:
     limit, points = options.memory_limit, len(job.distinct.slots)
     held = job.input_bytes + _SLOT_BYTES * points
     reordering = check_size(points, limit) if options.optimal_ordering else 0
-    engine, why = choose_engine(job, options.engine, limit - held)
-    route = route_for(job, engine)
+    engine, why, route = choose_engine(job, options.engine, limit - held)
     work = route.seconds()
     may_have_team = options.topology or options.workers or work >= _WORTH_A_WARM_TEAM
     file = file_behind(job.matrix) if job.matrix is not None and may_have_team else None
@@ -231,6 +230,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         storage = "in place" if engine == "matrix" else "none"
     else:
         storage = "private memory" if not topology else "memfd" if in_memfd else "/dev/shm"
+    is_partitioned = (topology and engine in PARTITIONED) or (cluster and engine == "voronoi")
     return Plan(
         job.method,
         job.metric.name,
@@ -244,9 +244,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         why_processes,
         options.handshake,
         options.placement,
-        partition
-        if (topology and engine in PARTITIONED) or (cluster and engine == "voronoi")
-        else None,
+        partition if is_partitioned else None,
         storage,
         memory,
         limit,

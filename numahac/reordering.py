@@ -3,8 +3,8 @@
 import numpy as np
 
 from numahac.arrays import Doubles
+from numahac.distances import STRIP_ROWS, Pairs
 from numahac.inputs import Job
-from numahac.metrics.pairs import STRIP_ROWS, Pairs
 from numahac.sizes import format_size
 from numahac.tree.checked import check_tree
 from numahac.tree.leaves import lay_out

@@ -9,13 +9,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from numahac.arrays import Doubles, Longs
+from numahac.distances import Pairs
 from numahac.engines.centres.clusters import new_centres
 from numahac.engines.connected.by_centres import merge_by_centres
 from numahac.engines.connected.by_edges import merge_by_edges
 from numahac.inputs import check_job
 from numahac.linkages import GEOMETRIC, RULES
 from numahac.metrics.choice import MetricLike
-from numahac.metrics.pairs import Pairs
 from numahac.metrics.points import Points
 from numahac.metrics.table import PRECOMPUTED
 from numahac.routes.route import as_heights

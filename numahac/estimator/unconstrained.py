@@ -8,9 +8,9 @@ import numpy as np
 
 from numahac.api import linkage
 from numahac.arrays import Doubles
+from numahac.distances import Pairs
 from numahac.inputs import check_job
 from numahac.metrics.choice import MetricLike
-from numahac.metrics.pairs import Pairs
 from numahac.metrics.table import PRECOMPUTED
 from numahac.tree.checked import check_tree
 from numahac.tree.dendrogram import linkage_matrix

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numahac import meter
-from numahac.arrays import Doubles, Ints, Longs, Singles, spread_rows, unsigned
+from numahac.arrays import Doubles, Ints, Longs, Singles, signed, spread_rows, unsigned
 from numahac.jit import helper, inlined, kernel
 from numahac.simd import doubles_at, prefetch, prefetch_address, singles_at
 
@@ -169,8 +169,8 @@ def read_column(stored: Stored, rows: Ints, j: int, out: Doubles) -> None:
     """Read column j of some earlier `rows`."""
     last = unsigned(len(rows) - 1)
     for k in range(unsigned(len(rows))):
-        prefetch_address(locate(stored, np.uint32(rows[min(k + _COLUMN_AHEAD, last)]), j))
-        out[k] = read_at(stored, locate(stored, np.uint32(rows[k]), j))
+        prefetch_address(locate(stored, signed(rows[min(k + _COLUMN_AHEAD, last)]), j))
+        out[k] = read_at(stored, locate(stored, signed(rows[k]), j))
 
 
 @kernel

@@ -3,6 +3,7 @@
 from numahac.inputs import Job
 from numahac.linkages import SINGLE
 from numahac.metrics.columnwise import is_columnwise
+from numahac.metrics.sparse import SparsePoints
 from numahac.routes.centres import ByCentres
 from numahac.routes.pairs import MOST_SQUARE, ByPairs, pair_seconds
 from numahac.routes.route import Route, Spread
@@ -38,22 +39,23 @@ def route_for(job: Job, engine: str) -> Route:
     return ByPairs(job, stores=engine == "matrix")
 
 
-def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str]:
-    """Return the engine and the reason for it, given the memory that the input leaves."""
+def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str, Route]:
+    """Return the engine, the reason for it and its route, given the memory that the input leaves."""
     if asked != "auto":
-        return asked, "it was asked for"
+        return asked, "it was asked for", route_for(job, asked)
     if job.matrix is not None:
-        return "matrix", "the distances are given"
+        return "matrix", "the distances are given", route_for(job, "matrix")
     flat, why = _choose_flat(job, room)
+    rival = route_for(job, flat)
     if len(job.sizes) > _MOST_TINY and suits_trees(job):
         tree = ByVoronoi(job)
-        shared, serial = tree.forecast()
-        rival = route_for(job, flat)
+        shared, serial = tree.forecast
         needs, rival_needs = (route.footprint(room, Spread()).total for route in (tree, rival))
         seconds = rival.seconds_alone() if isinstance(rival, ByPairs) else rival.seconds()
         if shared + _SERIAL_COST * serial < seconds and needs <= max(room, rival_needs):
-            return "voronoi", "a sample shows few intrinsic dimensions, so trees prune most pairs"
-    return flat, why
+            why = "a sample shows few intrinsic dimensions, so trees prune most pairs"
+            return "voronoi", why, tree
+    return flat, why, rival
 
 
 def _choose_flat(job: Job, room: int) -> tuple[str, str]:
@@ -66,7 +68,9 @@ def _choose_flat(job: Job, room: int) -> tuple[str, str]:
     elif not (is_tiny or is_square):
         if job.by_sketches:
             return "neighbors", "it measures each pair about once, and needs no distance matrix"
-        is_cheap = job.metric.fold and each < _WORTH_STORING
+        # A scan of sparse rows costs much the same for one query as for many, so hubs are slow.
+        fears_hubs = isinstance(job.points, SparsePoints) and footprint.total <= room / 2
+        is_cheap = job.metric.fold and each < _WORTH_STORING and not fears_hubs
         if is_cheap or (job.rule == SINGLE and (job.metric.fold or is_columnwise(job.metric))):
             return "neighbors", "measuring some distances again is quicker than storing all"
     if footprint.total > room:

@@ -1,7 +1,8 @@
 """Clusters as centres in trees, one for each process."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,8 @@ def _parts(spread: Spread) -> int:
     return spread.cluster.threads if spread.cluster else spread.members
 
 
-class ByVoronoi(NamedTuple):
+@dataclass
+class ByVoronoi:
     job: Job
 
     @property
@@ -43,6 +45,7 @@ class ByVoronoi(NamedTuple):
     def _shape(self, counts: list[int]) -> forest.Shape:
         return forest.Shape(self.job.rule, self._kind, self.job.columns, tuple(counts))
 
+    @cached_property
     def forecast(self) -> tuple[float, float]:
         """Guess one core's seconds: those that a team would share, and the others."""
         job, slots, columns = self.job, len(self.job.sizes), self.job.columns
@@ -59,7 +62,7 @@ class ByVoronoi(NamedTuple):
 
     def seconds(self) -> float:
         """Return only what a team could save: its memory is slower to get, and to reach."""
-        shared, _ = self.forecast()
+        shared, _ = self.forecast
         return max(shared - len(self.job.sizes) * (0.35 + 0.01 * self.job.columns) * 1e-6, 0.0)
 
     def footprint(self, room: int, spread: Spread) -> Footprint:

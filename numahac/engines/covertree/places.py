@@ -11,7 +11,7 @@ from numahac.arrays import Doubles, Ints, signed, unsigned
 from numahac.engines.centres.clusters import Centres
 from numahac.engines.covertree.grove import CHANGES_LEFT, MIXED, USED, Grove
 from numahac.jit import helper, inlined, kernel, vectorized
-from numahac.linkages import shares
+from numahac.linkages import shares, two_sum
 from numahac.metrics.points import read_row
 from numahac.simd import prefetch
 from numahac.spatial.covertree.nodes import NONE, attach, unlink, widen
@@ -77,13 +77,11 @@ def _measure(source: Places, asker: int, is_new: bool, request: Request, count: 
 
 @helper
 def _round(place: Doubles) -> None:
-    """Move what can be of the rest into the rounded centre, and lose nothing (Knuth's two-sum)."""
+    """Move what can be of the rest into the rounded centre, and lose nothing."""
     columns, has_rest = (len(place) - HEADER) // 2, False
     rounded, rest = place[HEADER:], place[HEADER + columns :]
     for k in range(columns):
-        total = rounded[k] + rest[k]
-        taken = total - rounded[k]
-        rounded[k], rest[k] = total, (rounded[k] - (total - taken)) + (rest[k] - taken)
+        rounded[k], rest[k] = two_sum(rounded[k], rest[k])
         has_rest |= rest[k] != 0
     place[_HAS_REST] = has_rest
 

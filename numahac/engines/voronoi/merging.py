@@ -15,7 +15,16 @@ from numahac.engines.voronoi.forest import CENTRES, FREE_LOW, LOWS_USED, MERGES,
 from numahac.engines.voronoi.members import add_fork
 from numahac.jit import inlined, kernel
 from numahac.lanes import WIDTH
-from numahac.linkages import AVERAGE, COMPLETE, WEIGHTED, inverts, lightness, merged_spread, shares
+from numahac.linkages import (
+    AVERAGE,
+    COMPLETE,
+    WEIGHTED,
+    inverts,
+    lightness,
+    merged_spread,
+    shares,
+    two_sum,
+)
 from numahac.simd import lowest_bit
 from numahac.unionfind import find
 
@@ -84,10 +93,8 @@ def fuse(forest: Forest, log: Log, kept: int, gone: int, distance: float) -> Non
     other_centre, other_low = forest.centres[gone], forest.lows[other.low]
     for k in range(len(centre)):
         step = (other_centre[k] - centre[k]) + (other_low[k] - low[k])
-        before, offset = centre[k], low[k] + move * step
-        centre[k], squared = before + offset, squared + step * step
-        moved = centre[k] - before  # Knuth's sum: the two terms below are what it rounded away
-        low[k] = (before - (centre[k] - moved)) + (offset - moved)
+        centre[k], low[k] = two_sum(centre[k], low[k] + move * step)
+        squared += step * step
     if other.low:
         other_low[0], forest.tally[FREE_LOW] = forest.tally[FREE_LOW], other.low
     if rule == AVERAGE or rule == WEIGHTED or rule == COMPLETE:

@@ -6,18 +6,15 @@ squared, whatever the job's linkage.
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from numahac.arrays import Doubles, Longs, spread_rows
+from numahac.inputs import Job
 from numahac.jit import kernel
 from numahac.metrics.measure import Chunk, Ruler
 from numahac.metrics.probe import Probe, measuring_probe, read_pair, stored_probe
 from numahac.metrics.stored import Stored, in_place, read_run
-
-if TYPE_CHECKING:
-    from numahac.inputs import Job
 
 STRIP_ROWS = 64
 _TILE_COLUMNS = 1024
@@ -37,7 +34,7 @@ def _read_pairs(probe: Probe, firsts: Longs, seconds: Longs, out: Doubles) -> No
 
 
 class Pairs:
-    def __init__(self, job: "Job") -> None:
+    def __init__(self, job: Job) -> None:
         self._job = job
         self.points = len(job.distinct.slots)
         self._metric = job.metric._replace(rooted=job.metric.name == "euclidean")
