@@ -96,9 +96,10 @@ print(result.Z[:, 2], result.plan.processes, result.plan.why_processes)
     [
         ((100, 9), "ward", None, "matrix"),
         ((5000, 9), "ward", None, "neighbors"),
-        ((5000, 9), "average", None, "neighbors"),
-        ((5000, 400), "average", None, "neighbors"),
-        ((5000, 400), "average", "cityblock", "matrix"),
+        ((5000, 9), "average", None, "matrix"),
+        ((7000, 9), "average", None, "neighbors"),
+        ((7000, 400), "average", None, "neighbors"),
+        ((7000, 400), "average", "cityblock", "matrix"),
         ((5000, 9), "average", "canberra", "matrix"),
     ],
 )

@@ -40,7 +40,7 @@ def route_for(job: Job, engine: str) -> Route:
 
 
 def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str, Route]:
-    """Return the engine, the reason for it and its route, given the memory that the input leaves."""
+    """Return the engine, the reason for it and its route, given the room that the input leaves."""
     if asked != "auto":
         return asked, "it was asked for", route_for(job, asked)
     if job.matrix is not None:
