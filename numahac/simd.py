@@ -14,22 +14,25 @@ FLOAT32, FLOAT64 = ir.FloatType(), ir.DoubleType()
 SORTED_STEP = 8  # rows given to `insert_sorted` are a multiple of this long
 
 
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+
+
 def _pair_multiplier() -> tuple[int, str | None]:
     """Return the 32-bit words in a register, and the x86 instruction that multiplies pairs."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = binding.get_host_cpu_features().flatten()
     for feature, words, name in (
         ("+avx512bw", 16, "llvm.x86.avx512.pmaddw.d.512"),
         ("+avx2", 8, "llvm.x86.avx2.pmadd.wd"),
         ("+sse2", 4, "llvm.x86.sse2.pmadd.wd"),
     ):
-        if feature in features.split(","):
+        if feature in _FEATURES.split(","):
             return words, name
     return 4, None
 
 
 REGISTER_WORDS, _PAIR_MULTIPLIER = _pair_multiplier()
+MULTIPLIES_BYTES = {"+avx512vnni", "+avx512bw"} <= set(_FEATURES.split(","))
 
 
 def array_parts(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, list[Any]]:
@@ -76,29 +79,44 @@ def call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors, fastmath=["nnan", "nsz"])
 
 
-def _multiply_register(builder: Any, left: Any, right: Any) -> Any:
+def _add_pairs(builder: Any, total: Any, left: Any, right: Any) -> Any:
     words, shorts = left.type, ir.VectorType(INT16, 2 * REGISTER_WORDS)
     operands = [builder.bitcast(operand, shorts) for operand in (left, right)]
     if _PAIR_MULTIPLIER:  # LLVM does not find this instruction in the portable form below
         kind = ir.FunctionType(words, [shorts, shorts])
         function = cgutils.get_or_insert_function(builder.module, kind, _PAIR_MULTIPLIER)
-        return builder.call(function, operands)
+        return builder.add(total, builder.call(function, operands))
     wide = ir.VectorType(INT32, shorts.count)
     products = builder.mul(*(builder.sext(operand, wide) for operand in operands))
     halves = (shuffle(builder, products, products, range(at, wide.count, 2)) for at in (0, 1))
-    return builder.add(*halves)
+    return builder.add(total, builder.add(*halves))
 
 
-def multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
-    """Emit, for each 32-bit lane, the dot product of the two int16 pairs in it."""
-    lanes = left.type.count
+def _add_quads(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    words, shorts = left.type, ir.VectorType(INT16, 2 * REGISTER_WORDS)
+    if MULTIPLIES_BYTES:
+        kind, name = ir.FunctionType(words, [words] * 3), "llvm.x86.avx512.vpdpbusd.512"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [total, left, right])
+    for shift in 0, 8:  # a Dask worker may lack what the caller has
+        own, other = (builder.shl(builder.bitcast(x, shorts), shorts(shift)) for x in (left, right))
+        halves = builder.lshr(own, shorts(8)), builder.ashr(other, shorts(8))
+        total = _add_pairs(builder, total, *(builder.bitcast(half, words) for half in halves))
+    return total
+
+
+def add_products(builder: Any, in_bytes: bool, *vectors: Any) -> Any:
+    """Emit a total plus, for each 32-bit lane, the dot product of what two vectors hold there.
+
+    That is two int16 each, or else four uint8 and four int8.
+    """
+    lanes = vectors[0].type.count
     if lanes == REGISTER_WORDS:
-        return _multiply_register(builder, left, right)
-    halves = (
-        multiply_pairs(builder, *(shuffle(builder, side, side, half) for side in (left, right)))
+        return (_add_quads if in_bytes else _add_pairs)(builder, *vectors)
+    low, high = (
+        add_products(builder, in_bytes, *(shuffle(builder, each, each, half) for each in vectors))
         for half in (range(lanes // 2), range(lanes // 2, lanes))
     )
-    low, high = halves
     return shuffle(builder, low, high, range(lanes))
 
 

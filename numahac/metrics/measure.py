@@ -130,3 +130,11 @@ def measure_square(metric: Metric, points: Chunk) -> Doubles:
         mirror(out, 0, count)
         np.fill_diagonal(out, 0)
     return out
+
+
+def measure_probes(metric: Metric, points: Chunk, count: int) -> Doubles:
+    """Return the distances of the first `count` points to all, a row for each."""
+    probes = points.piece(0, count)
+    out = spread_rows(len(points.rows), len(probes.rows))
+    Ruler(metric, probes).measure(points, out)
+    return out[:, : len(probes.rows)].T.copy()

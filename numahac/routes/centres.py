@@ -7,6 +7,7 @@ from typing import NamedTuple
 from numahac import meter
 from numahac.engines.centres import engine
 from numahac.engines.centres.clusters import new_centres
+from numahac.engines.centres.coarse import suits_bytes
 from numahac.engines.centres.sketches import sketch_words
 from numahac.engines.space import Merges
 from numahac.inputs import Job
@@ -61,7 +62,8 @@ class ByCentres(NamedTuple):
     def cluster(self, run: Run) -> Merges:
         job = self.job
         assert isinstance(job.points, Points)
-        space = new_centres(job.points, job.rule, job.distinct.rows, job.sizes)
+        is_coarse = suits_bytes(job.points, job.distinct.rows)
+        space = new_centres(job.points, job.rule, job.distinct.rows, job.sizes, is_coarse)
         run.squared = job.metric.rooted
         meter.begin(0.55)
         with sketch_scanner(run) as scanner:

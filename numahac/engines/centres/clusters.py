@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, Records, Shorts, record, signed
+from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
 from numahac.engines.centres import sketches as sk
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import AVERAGE, WEIGHTED, lightness, merged_spread, shares
@@ -45,16 +45,18 @@ class Centres(NamedTuple):
     young: Ints
     scratch: Doubles  # two rows of work space, and the sketches' origin
     sketches: Ints
-    codes: Shorts  # `sketches` again
+    is_coarse: bool
 
 
-def new_centres(points: Points, rule: int, rows: Longs, sizes: Doubles) -> Centres:
+def new_centres(
+    points: Points, rule: int, rows: Longs, sizes: Doubles, is_coarse: bool = False
+) -> Centres:
     """Make one cluster of each of `rows`."""
     columns = points.width
-    sketches = np.zeros((len(rows), sk.sketch_words(columns)), np.int32)
+    sketches = np.zeros((len(rows), sk.sketch_words(columns, is_coarse)), np.int32)
     centres = Centres(
         rule,
-        sk.blur(columns),
+        sk.blur(columns, is_coarse),
         float(sizes.min()),
         points,
         np.zeros(len(rows), CLUSTER),
@@ -63,7 +65,7 @@ def new_centres(points: Points, rule: int, rows: Longs, sizes: Doubles) -> Centr
         np.zeros(MOST_YOUNG, np.int32),
         np.empty((3, columns)),
         sketches,
-        sketches.view(np.int16),
+        is_coarse,
     )
     _plant(centres, rows, sizes, np.empty((_SAMPLE, columns)))
     return centres
@@ -98,7 +100,7 @@ def _redraw(centres: Centres, slot: int) -> None:
     for k in range(len(centre)):
         centre[k] = (centre[k] - origin[k] + offset[k]) * _ZOOM
     spread = cluster.spread * _ZOOM**2
-    sk.draw(centres.sketches[slot], centres.codes[slot], centre, spread, cluster.lightness)
+    sk.draw(centres.sketches[slot], centres.is_coarse, centre, spread, cluster.lightness)
 
 
 @inlined
@@ -130,7 +132,7 @@ def _to_distance(centres: Centres, x: int, y: int, numerator: float) -> float:
 @inlined
 def sketch_bound(centres: Centres, x: int, y: int) -> float:
     centres.tally[EVALUATIONS] += 1
-    return _to_distance(centres, x, y, sk.pair_bound(centres.sketches, centres.codes, x, y))
+    return _to_distance(centres, x, y, sk.pair_bound(centres.sketches, x, y))
 
 
 @inlined

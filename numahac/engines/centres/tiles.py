@@ -11,15 +11,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from numahac.engines.centres.sketches import FLOOR, GROUP, HEADER, LIGHTNESS, NORM, SCALE
+from numahac.engines.centres.sketches import FLOOR, GROUP, HEADER, LIGHTNESS, NORM, OFFSET, SCALE
 from numahac.simd import (
     FLOAT32,
     INT32,
     INT64,
     REGISTER_WORDS,
+    add_products,
     array_parts,
     load,
-    multiply_pairs,
     splat,
     store,
     up_to,
@@ -29,6 +29,7 @@ LANES = 32 if REGISTER_WORDS == 16 else 16
 ROWS = 6  # queries in flight
 SPAN = 256  # sketches bounded between two looks at the marks
 
+_ADD_128 = 0x80808080 - 2**32  # the instruction takes one side unsigned
 _WORDS, _FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(FLOAT32, LANES)
 
 
@@ -61,11 +62,22 @@ def screen_tile(
             return of_lanes(INT64(field), kind), of_query(row, INT64(field), kind)
 
         products = [cgutils.alloca_once_value(builder, _WORDS(None)) for _ in rows]
-        with cgutils.for_range(builder, words, start=INT64(HEADER)) as loop:
-            lanes = of_lanes(loop.index, _WORDS)
-            for row, product in zip(rows, products, strict=True):
-                pairs = multiply_pairs(builder, lanes, of_query(row, loop.index, _WORDS))
-                builder.store(builder.add(builder.load(product), pairs), product)
+
+        def multiply(in_bytes: bool) -> None:
+            for row, product in zip(rows, products, strict=True) if in_bytes else ():
+                builder.store(of_query(row, INT64(OFFSET), _WORDS), product)
+            with cgutils.for_range(builder, words, start=INT64(HEADER + in_bytes)) as loop:
+                lanes = of_lanes(loop.index, _WORDS)
+                lanes = builder.xor(lanes, _WORDS(_ADD_128)) if in_bytes else lanes
+                for row, product in zip(rows, products, strict=True):
+                    operands = builder.load(product), lanes, of_query(row, loop.index, _WORDS)
+                    builder.store(add_products(builder, in_bytes, *operands), product)
+
+        scale = builder.load(builder.gep(query_data, [INT64(SCALE)]))
+        with builder.if_else(builder.icmp_signed("<", scale, INT32(0))) as branches:
+            for branch, in_bytes in zip(branches, (True, False), strict=True):
+                with branch:
+                    multiply(in_bytes)
 
         for index, (row, product) in enumerate(zip(rows, products, strict=True)):
             codes = builder.sitofp(builder.load(product), _FLOATS)

@@ -6,6 +6,7 @@ import numpy as np
 
 from numahac.arrays import Longs
 from numahac.engines.centres.clusters import BOUND_UNIT, new_centres
+from numahac.engines.centres.coarse import suits_bytes
 from numahac.engines.centres.engine import Scanner
 from numahac.engines.centres.shard import key_bound, key_slot
 from numahac.engines.pairwise.nearest import DEPTH, Nearest, no_nearest
@@ -25,7 +26,8 @@ def _read_keys(keys: Longs, rooted: bool, nearest: Nearest) -> None:
 
 def screen(scanner: Scanner, points: Points, rows: Longs, rooted: bool) -> Nearest:
     """Return each point's nearest, by lower bounds on their distances."""
-    sketches = new_centres(points, SINGLE, rows, np.ones(len(rows))).sketches
+    is_coarse = suits_bytes(points, rows)
+    sketches = new_centres(points, SINGLE, rows, np.ones(len(rows)), is_coarse).sketches
     nearest = no_nearest(len(rows))
     _read_keys(scanner.first_pass(sketches, DEPTH), rooted, nearest)
     return nearest

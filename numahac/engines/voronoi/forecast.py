@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from numahac.arrays import Longs, spread_rows
-from numahac.metrics.measure import Chunk, Ruler
+from numahac.arrays import Longs
+from numahac.metrics.measure import Chunk, measure_probes
 from numahac.metrics.points import Points
 from numahac.metrics.table import Metric
 
@@ -19,10 +19,7 @@ def pairs_per_point(metric: Metric, points: Points, rows: Longs) -> float:
     """
     fewest = min(max(len(rows) // 6, 8 * _PROBES), _USUAL_OTHERS)
     others = Chunk.of(points, rows[: min(max(fewest, len(rows) // 32), _MOST_OTHERS)])
-    probes = others.piece(0, _PROBES)  # slots are in random order
-    squares = spread_rows(len(others.rows), len(probes.rows))
-    Ruler(metric._replace(rooted=False), probes).measure(others, squares)
-    squares = squares[:, : len(probes.rows)].T.copy()
+    squares = measure_probes(metric._replace(rooted=False), others, _PROBES)  # in random order
     rank = min(_NEIGHBOR, len(others.rows) - 1)
     near = np.partition(squares, rank, axis=1)[:, rank, None]
     crowd = float(np.exp(np.log((squares / 4 <= near).sum(axis=1)).mean()))
