@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -73,8 +74,8 @@ def peak_memory(case: Case, folder: Path | None) -> int:
     return peak
 
 
-def measure(case: Case, options: argparse.Namespace) -> bool:
-    """Print a row of the table, and return whether the target was reached."""
+def measure(case: Case, options: argparse.Namespace) -> float:
+    """Print a row of the table, and return the ratio as a multiple of its target."""
     from benchmarks.peers import PEERS  # not in the process whose memory is measured
 
     y, repeats = load(case, options.data), options.repeats
@@ -85,7 +86,7 @@ def measure(case: Case, options: argparse.Namespace) -> bool:
     memory = format_size(peak_memory(case, options.data)) if options.memory else "-"
     if not case.peer:
         print(f"| {case.name} | {ours:.3g} | | | | | {memory} | |", flush=True)
-        return True
+        return np.inf
     method = "ward" if case.peer.endswith("_ward") else case.method
     if case.peer in ("alone", "our_ward"):
         team = {"workers": 1} if case.peer == "alone" else {}
@@ -106,7 +107,7 @@ def measure(case: Case, options: argparse.Namespace) -> bool:
         f"| {f'{gap:.0e}' if method == case.method else ''} |",
         flush=True,
     )
-    return reached
+    return theirs / ours / case.target
 
 
 def main() -> int:
@@ -126,12 +127,14 @@ def main() -> int:
     print("| Case | Seconds | Peer | Its seconds | Ratio | Target | Peak memory | Height gap |")
     print("|---|--:|---|--:|--:|--:|--:|--:|")
     chosen = [case for case in CASES if any(part in case.name for part in options.names or [""])]
-    reached = [measure(case, options) for case in chosen]
+    margins = {case: measure(case, options) for case in chosen}
     start_up, _ = best_of(
         lambda _: subprocess.check_call([sys.executable, "-c", _START_UP]), None, 3
     )
     print(f"\nNew process, import and a small call: {start_up:.2f} s.")
-    return 0 if all(reached) else 1
+    if peered := [margin for case, margin in margins.items() if case.group in "ABCD"]:
+        print(f"Groups A to D beat their targets by {geometric_mean(peered):.2f}, on the mean.")
+    return any(margin < 1 for margin in margins.values())
 
 
 if __name__ == "__main__":

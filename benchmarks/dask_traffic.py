@@ -11,8 +11,10 @@ from distributed import Client
 import numahac
 from benchmarks import datasets
 from benchmarks.dask import loopback_cluster
+from numahac.engines.centres.coarse import suits_bytes
 from numahac.engines.centres.engine import scan_depth
 from numahac.engines.centres.sketches import sketch_words
+from numahac.inputs import check_job
 from numahac.parallel.dask.centres import CrewScanner
 from numahac.parallel.dask.cluster import MESSAGE_BYTES
 from numahac.sizes import format_size
@@ -25,9 +27,11 @@ class Traffic(NamedTuple):
     round_trips: float
 
 
-def predict(points: int, columns: int, workers: int, scans: float) -> Traffic:
+def predict(
+    points: int, columns: int, workers: int, scans: float, is_coarse: bool = False
+) -> Traffic:
     """Return the traffic of a job on centres, whose merging takes `scans` for each point."""
-    sketch, keys = 4 * sketch_words(columns), 8 * scan_depth(columns)
+    sketch, keys = 4 * sketch_words(columns, is_coarse), 8 * scan_depth(columns)
     chunks = math.ceil(points * (sketch + keys) / MESSAGE_BYTES)
     first_pass = Traffic(
         points * (workers + 1) * (sketch + keys), 4 + chunks + math.ceil(chunks / workers)
@@ -48,13 +52,16 @@ def count(client: Client, *job: Any, **keywords: Any) -> tuple[numahac.Result, f
 
 def _row(client: Client, case: str, folder: Path | None) -> str:
     name, method, metric = (*case.split(","), "euclidean")[:3]
-    result, scans = count(client, datasets.load(name, folder), method, metric, engine="neighbors")
+    X = datasets.load(name, folder)
+    result, scans = count(client, X, method, metric, engine="neighbors")
     plan, stats = result.plan, result.stats
     points, workers = plan.distinct, len(plan.dask_workers)
     if borrowed := sum(worker.remote_bytes for worker in stats.workers):
         constant, predicted = f"r = {borrowed / (points**2 * (1 - 1 / workers)):.1f}", ("", "")
     else:
-        size, trips = predict(points, plan.columns, workers, scans)
+        job = check_job(X, method, metric, None, None)
+        is_coarse = suits_bytes(job.points, job.distinct.rows)
+        size, trips = predict(points, plan.columns, workers, scans, is_coarse)
         constant, predicted = f"q = {scans:.2f}", (format_size(size), f"{trips:,.0f}")
     linkage = ", ".join(case.split(",")[1:])
     return (
