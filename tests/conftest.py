@@ -31,7 +31,7 @@ def no_leaks():
 @pytest.fixture
 def never_small(monkeypatch):
     """Send even a small matrix through candidate lists, as a large one would go."""
-    monkeypatch.setattr(choice, "_MOST_TINY", 0)
+    monkeypatch.setattr(choice, "MOST_SMALL", 0)
     for limit in "MOST_SMALL", "MOST_BY_PRIM", "MOST_SQUARE":
         monkeypatch.setattr(pairs, limit, 0)
 

@@ -56,9 +56,11 @@ def test_a_small_matrix_too(shape, method, monkeypatch):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_stored_distances_with_no_room_for_a_square(shape, method, monkeypatch):
+@pytest.mark.parametrize("may_contract", [False, True])
+def test_stored_distances_with_no_room_for_a_square(may_contract, shape, method, monkeypatch):
     monkeypatch.setattr(pairs.ByPairs, "is_square", lambda *_: False)
-    monkeypatch.setattr(PairwiseEngine, "_is_outdone", lambda _: False)
+    if not may_contract:
+        monkeypatch.setattr(PairwiseEngine, "_is_outdone", lambda _: False)
     X = shape(np.random.default_rng(2), 150)
     Z = numahac.linkage(X, method, "euclidean", engine="matrix")
     oracle.check(Z, X, method)

@@ -5,13 +5,11 @@ from numahac.linkages import SINGLE
 from numahac.metrics.columnwise import is_columnwise
 from numahac.metrics.sparse import SparsePoints
 from numahac.routes.centres import ByCentres
-from numahac.routes.pairs import MOST_SQUARE, ByPairs, pair_seconds
+from numahac.routes.pairs import MOST_SMALL, MOST_SQUARE, ByPairs, pair_seconds
 from numahac.routes.route import Route, Spread
 from numahac.routes.voronoi import ByVoronoi, suits_trees
 
 PARTITIONED = ("voronoi", "covertree")
-
-_MOST_TINY = 1200
 
 # In seconds of work for one core.
 _WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
@@ -47,7 +45,7 @@ def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str, Route]:
         return "matrix", "the distances are given", route_for(job, "matrix")
     flat, why = _choose_flat(job, room)
     rival = route_for(job, flat)
-    if len(job.sizes) > _MOST_TINY and suits_trees(job):
+    if len(job.sizes) > MOST_SMALL and suits_trees(job):
         tree = ByVoronoi(job)
         shared, serial = tree.forecast
         needs, rival_needs = (route.footprint(room, Spread()).total for route in (tree, rival))
@@ -60,12 +58,12 @@ def choose_engine(job: Job, asked: str, room: int) -> tuple[str, str, Route]:
 
 def _choose_flat(job: Job, room: int) -> tuple[str, str]:
     slots, each, matrix = len(job.sizes), pair_seconds(job), ByPairs(job, stores=True)
-    is_tiny, footprint = slots <= _MOST_TINY, matrix.footprint(room, Spread())
+    is_small, footprint = slots <= MOST_SMALL, matrix.footprint(room, Spread())
     is_square = matrix.is_square(footprint.row_bytes)
     if job.has_centres:
-        if not is_tiny or slots * slots * each > _SMALL_MATRIX:
+        if not is_small or slots * slots * each > _SMALL_MATRIX:
             return "neighbors", "this linkage needs no distance matrix"
-    elif not (is_tiny or is_square):
+    elif not (is_small or is_square):
         if job.by_sketches:
             return "neighbors", "it measures each pair about once, and needs no distance matrix"
         # A scan of sparse rows costs much the same for one query as for many, so hubs are slow.

@@ -32,8 +32,8 @@ from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _FEWEST_ROWS = 16
 _MOST_BORROWED = 4096  # copies of rows that all Dask workers hold for one batch
-MOST_SMALL = 1600  # points whose matrix stays in the cache
-MOST_BY_PRIM = 3200
+MOST_SMALL = 1200  # points whose square is made whatever the budget for rows
+MOST_BY_PRIM = 3200  # beyond, reading across the rows costs more than candidate lists
 MOST_SQUARE = 6000  # beyond, a first round of merges by candidate lists pays
 
 
@@ -85,11 +85,13 @@ class ByPairs(NamedTuple):
         return self.stores and len(self.job.sizes) <= MOST_SMALL
 
     def is_square(self, row_bytes: int) -> bool:
+        """Say whether the job goes straight to a square, given the budget for working rows."""
         slots, rule = len(self.job.sizes), self.job.rule
         fits = self._is_small or row_bytes >= _square_bytes(slots)
         return rule != SINGLE and fits and (slots <= MOST_SQUARE or rule in INVERTING)
 
     def seconds_alone(self) -> float:
+        """Guess the whole time of one core, with what no team would share."""
         slots = len(self.job.sizes)
         if self.stores:
             return slots**2 * (5e-9 + pair_seconds(self.job)) / 2
