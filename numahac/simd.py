@@ -120,28 +120,21 @@ def add_products(builder: Any, in_bytes: bool, *vectors: Any) -> Any:
     return shuffle(builder, low, high, range(lanes))
 
 
-@intrinsic
-def as_float(typing: Any, word: Any) -> Any:
-    """Read the low 32 bits of an integer as a float32."""
-    return types.float32(types.int32), lambda _, builder, __, args: builder.bitcast(*args, FLOAT32)
+def _bit_cast(given: Any, wanted: Any) -> Any:
+    """Return an intrinsic that converts a number to the type `given`, and reads it as `wanted`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(wanted))
+
+    @intrinsic
+    def cast(typing: Any, value: Any) -> Any:
+        return wanted(given), emit
+
+    return cast
 
 
-@intrinsic
-def as_word(typing: Any, value: Any) -> Any:
-    """Round to float32, and return its bits."""
-    return types.int32(types.float32), lambda _, builder, __, args: builder.bitcast(*args, INT32)
-
-
-@intrinsic
-def as_long(typing: Any, value: Any) -> Any:
-    """Return the bits of a float64."""
-    return types.int64(types.float64), lambda _, builder, __, args: builder.bitcast(*args, INT64)
-
-
-@intrinsic
-def as_double(typing: Any, bits: Any) -> Any:
-    """Read an int64 as a float64."""
-    return types.float64(types.int64), lambda _, builder, __, args: builder.bitcast(*args, FLOAT64)
+as_float, as_word = _bit_cast(types.int32, types.float32), _bit_cast(types.float32, types.int32)
+as_double, as_long = _bit_cast(types.int64, types.float64), _bit_cast(types.float64, types.int64)
 
 
 @intrinsic

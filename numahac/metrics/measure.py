@@ -17,7 +17,7 @@ from numahac.metrics.untuned import measure_untuned
 AnyPoints = Points | SparsePoints
 
 NOISE = 1e-12  # a distance this far below zero is rounding
-_SIDE = 256
+ONE_TILE = 256  # points
 
 
 class Chunk(NamedTuple):
@@ -103,8 +103,8 @@ def _plain_values(chunk: Chunk) -> Doubles:
 
 
 def _measure_upper(metric: Metric, points: Chunk, out: Doubles) -> None:
-    count, chunks = len(points.rows), points.split(_SIDE)
-    stored, tile = in_place(out, count, 0.0), spread_rows(*[min(count, _SIDE)] * 2)
+    count, chunks = len(points.rows), points.split(ONE_TILE)
+    stored, tile = in_place(out, count, 0.0), spread_rows(*[min(count, ONE_TILE)] * 2)
     for band, right in enumerate(meter.along_triangle(chunks, rising=True)):
         ruler = Ruler(metric, right)
         for left in chunks[: band + 1]:
@@ -123,7 +123,7 @@ def measure_square(metric: Metric, points: Chunk) -> Doubles:
     """Return the whole matrix, in the left of a wider array."""
     count = len(points.rows)
     out = spread_rows(count, count)
-    if count <= _SIDE:
+    if count <= ONE_TILE:
         Ruler(metric, points).measure(points, out)
     else:
         _measure_upper(metric, points, out)

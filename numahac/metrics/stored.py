@@ -202,6 +202,10 @@ def _read_band(stored: Stored, top: int, stop: int, square: Doubles) -> None:
         read_run(stored, i, i + 1, square[i, i + 1 : len(square)])
 
 
+def square_bytes(points: int) -> int:
+    return 8 * points * (points + 32)
+
+
 def read_square(stored: Stored) -> Doubles:
     """Return the whole matrix but its diagonal, in the left of a wider array."""
     count = len(stored.row_starts)

@@ -21,11 +21,11 @@ from numahac.engines.whole import prim, square
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.columnwise import is_columnwise
-from numahac.metrics.measure import Chunk, measure_condensed, measure_square
+from numahac.metrics.measure import ONE_TILE, Chunk, measure_condensed, measure_square
 from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
 from numahac.metrics.sparse import SparsePoints
-from numahac.metrics.stored import Grid, Stored, in_place, read_square, row_addresses
+from numahac.metrics.stored import Grid, Stored, in_place, read_square, row_addresses, square_bytes
 from numahac.parallel.dask.cluster import Load, RowsLostError
 from numahac.routes.centres import sketch_bytes, sketch_load, sketch_scanner
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
@@ -47,10 +47,6 @@ def _point_bytes(job: Job) -> int:
 
 def _copy_bytes(job: Job) -> int:
     return _point_bytes(job) * len(job.distinct.slots) if job.matrix is None else 0
-
-
-def _square_bytes(slots: int) -> int:
-    return 8 * slots * (slots + 32)
 
 
 def pair_seconds(job: Job) -> float:
@@ -87,7 +83,7 @@ class ByPairs(NamedTuple):
     def is_square(self, row_bytes: int) -> bool:
         """Say whether the job goes straight to a square, given the budget for working rows."""
         slots, rule = len(self.job.sizes), self.job.rule
-        fits = self._is_small or row_bytes >= _square_bytes(slots)
+        fits = self._is_small or row_bytes >= square_bytes(slots)
         return rule != SINGLE and fits and (slots <= MOST_SQUARE or rule in INVERTING)
 
     def seconds_alone(self) -> float:
@@ -111,7 +107,7 @@ class ByPairs(NamedTuple):
         tiles = Grid.over(slots).nbytes if self.stores else 0
         total = ruler + engine.estimate_bytes(slots, 1)
         if self._is_small:
-            total += _square_bytes(slots)
+            total += square_bytes(slots)
         rows = self._row_budget(room - total - (0 if given else tiles))
         if given and (spread.file or not spread.topology):
             tiles = 0
@@ -146,7 +142,7 @@ class ByPairs(NamedTuple):
         slots = len(self.job.sizes)
         row = header_bytes(slots) + 8 * slots
         most = 0 if self.job.rule == SINGLE else row * slots // 2
-        most = max(2 * most, _square_bytes(slots)) if most and self.stores else most
+        most = max(2 * most, square_bytes(slots)) if most and self.stores else most
         if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
             for_team = min(max(self._team_bytes(1, 2, False), spare // 4), spare // 2)
             most = min(most, spare - for_team)
@@ -178,7 +174,8 @@ class ByPairs(NamedTuple):
             if isinstance(source, Chunk) and self.is_square(layout.row_bytes):
                 return self._merge_square(run, measure_square(job.metric, source))
             if isinstance(source, Chunk):
-                source = measure_condensed(job.metric, source)
+                measure = measure_square if slots <= ONE_TILE else measure_condensed
+                source = measure(job.metric, source)
             return self._merge_stored(run, layout, in_place(source, slots, magnifier), None)
         bounds = self._screen(run) if self._is_screened else None
         with _row_scanner(run, layout, source) as scanner:

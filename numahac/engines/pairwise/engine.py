@@ -31,7 +31,7 @@ from numahac.jit import kernel
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.measure import Chunk
 from numahac.metrics.probe import Probe
-from numahac.metrics.stored import Stored, address_of
+from numahac.metrics.stored import Stored, address_of, read_square, row_addresses, square_bytes
 from numahac.simd import doubles_at
 
 _MOST_APART = 4096
@@ -39,6 +39,7 @@ _FEWEST_FRESH = 48
 _MOST_FRESH = 1024  # points without a row, in a batch: their pairs are measured from both sides
 # But before the first scan, every merge that the lists allow shortens all rows.
 _FEWEST_HELD, _MOST_HELD = 48, 512
+_MOST_LEFT = 0.6  # of the clusters: with more, copying all distances is quicker than folding them
 _MOST_RESCANNED = 0.15  # of the points: by then, Prim's algorithm would have been a third done
 
 
@@ -142,6 +143,12 @@ class PairwiseEngine:
         if rule == SINGLE:
             return prim.span(stored)
         slots = np.flatnonzero(self.lists.parents == np.arange(len(self.lists.heads)))
+        layout = self._scanner.layout
+        if len(slots) > _MOST_LEFT * len(layout.sizes) and layout.row_bytes >= square_bytes(
+            len(layout.sizes)
+        ):
+            matrix = read_square(stored)
+            return square.merge_all(rule, row_addresses(matrix), layout.sizes)
         late = square.merge_all(rule, self._contract(slots), self.space.clusters["size"][slots])
         pairs = np.concatenate((early.pairs, slots[late.pairs]))
         merges = Merges(pairs, np.concatenate((early.distances, late.distances)))
