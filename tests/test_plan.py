@@ -137,3 +137,10 @@ def test_auto_follows_the_intrinsic_dimension_not_the_columns(method):
     sheet = rng.normal(size=(40_000, 2)) @ rng.normal(size=(2, 24))
     assert numahac.explain(sheet, method).engine == "voronoi"
     assert numahac.explain(rng.normal(size=(40_000, 12)), method).engine == "neighbors"
+
+
+def test_complete_linkage_keeps_wide_tight_groups_out_of_trees():
+    rng = np.random.default_rng(0)
+    X = rng.choice(rng.normal(size=(200, 32)), 10_000) + rng.normal(0, 1e-7, (10_000, 32))
+    assert numahac.explain(X, "complete").engine == "neighbors"
+    assert numahac.explain(rng.normal(size=(10_000, 2)), "complete").engine == "voronoi"

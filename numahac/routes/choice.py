@@ -1,7 +1,7 @@
 """Choose an engine. It follows from the input and the memory limit alone."""
 
 from numahac.inputs import Job
-from numahac.linkages import SINGLE
+from numahac.linkages import INVERTING, SINGLE
 from numahac.metrics.columnwise import is_columnwise
 from numahac.metrics.sparse import SparsePoints
 from numahac.routes.centres import ByCentres
@@ -11,9 +11,12 @@ from numahac.routes.voronoi import ByVoronoi, suits_trees
 
 PARTITIONED = ("voronoi", "covertree")
 
+_FEW_COLUMNS = 16
+_MOST_INVERTING = 3200  # points whose square is quicker than centroid's many small scans
+
 # In seconds of work for one core.
 _WORTH_STORING = 8e-9  # a distance that takes longer is better stored than measured again
-_SMALL_MATRIX = 0.003  # to fill
+_SMALL_MATRIX, _INVERTING_MATRIX = 0.003, 0.08  # to fill
 _SERIAL_COST = 1.4  # the choice must ignore the team, but most machines have one
 
 
@@ -61,7 +64,11 @@ def _choose_flat(job: Job, room: int) -> tuple[str, str]:
     is_small, footprint = slots <= MOST_SMALL, matrix.footprint(room, Spread())
     is_square = matrix.is_square(footprint.row_bytes)
     if job.has_centres:
-        if not is_small or slots * slots * each > _SMALL_MATRIX:
+        is_few = is_square and slots <= _MOST_INVERTING and job.columns > _FEW_COLUMNS
+        allowed = (
+            _INVERTING_MATRIX if job.rule in INVERTING and is_few else _SMALL_MATRIX * is_small
+        )
+        if slots * slots * each > allowed:
             return "neighbors", "this linkage needs no distance matrix"
     elif not (is_small or is_square):
         if job.by_sketches:

@@ -50,7 +50,7 @@ class ByVoronoi:
         """Guess one core's seconds: those that a team would share, and the others."""
         job, slots, columns = self.job, len(self.job.sizes), self.job.columns
         assert isinstance(job.points, Points)
-        pairs = pairs_per_point(job.metric, job.points, job.distinct.rows)
+        pairs = pairs_per_point(job.metric, job.points, job.distinct.rows, job.rule == COMPLETE)
         search = slots * pairs * (0.85 + 0.08 * columns) * 1e-9
         upkeep = slots * (0.45 + 0.03 * columns) * 1e-6
         if job.rule in INVERTING:
