@@ -53,6 +53,8 @@ def two_regions() -> numahac.Topology:
 def heights(y: Doubles, case: Case, **options: object) -> Doubles:
     if case.two_regions:
         options = {"engine": "matrix", "topology": two_regions(), "handshake": case.two_regions}
+    if case.peer == "alone":
+        options = {"workers": 2} | options
     return numahac.linkage(y, case.method, case.metric, memory_limit=case.memory_limit, **options)[
         :, 2
     ]

@@ -22,7 +22,7 @@ _SHARED = {  # what a team's members would do in place of the caller
     pairwise.LocalScanner: ("__init__", "scan"),
     covertree.LocalScanner: ("scan",),
     Owner: ("plant", "rebuild", "tidy", "regroup", "search", "measure"),
-    pairs: ("measure_condensed",),
+    pairs: ("measure_upper",),
 }
 _CASES = [
     *(("neighbors", "ward", "euclidean", data) for data in ("kdd04_bio", "mnist:20000", "mnist")),

@@ -5,7 +5,7 @@ from typing import Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from numahac import background
+from numahac import threads
 from numahac.arrays import Doubles, Longs
 from numahac.execute import Stopwatch, execute
 from numahac.inputs import Job, check_job, is_large
@@ -16,7 +16,7 @@ from numahac.progress import Progress, check_progress, showing
 from numahac.results import Result
 from numahac.routes.route import Goal
 from numahac.runtime.topology import Topology
-from numahac.tree.cuts import check_count, check_height, cut
+from numahac.tree.cuts import check_count, check_height, check_one_cut, cut
 
 
 class Keywords(TypedDict, total=False):
@@ -77,8 +77,9 @@ def linkage(
     topology : Topology, optional
         Run on exactly these pinned processes, however small the input.
     workers : int, optional
-        Run on this many pinned processes; 1 means in the calling process. By default, a job
-        that is long enough gets one for each available CPU. Not together with `topology`.
+        Run on this many pinned processes; 1 means one thread of this one. By default, a job
+        that is long enough gets one for each available CPU, and a shorter one up to four threads.
+        Not together with `topology`.
     client : distributed.Client, optional
         Run on the workers of this Dask cluster, with the same result. Not together with
         `workers` or `topology`.
@@ -178,8 +179,7 @@ def cluster(
     >>> cluster([[0.0], [1.0], [5.0]], "average", n_clusters=2)
     array([0, 0, 1])
     """
-    if (n_clusters is None) == (height is None):
-        raise ValueError("give exactly one of n_clusters and height")
+    check_one_cut(n_clusters, height)
     job, plan = _prepare(y, method, metric, False, keywords)
     if height is None:
         goal = Goal(clusters=check_count(n_clusters, plan.points))
@@ -226,4 +226,6 @@ def _prepare(
         )
         return job, make_plan(job, options)
 
-    return background.run(prepare, is_large(y, metric))
+    if is_large(y, metric):
+        return threads.run(prepare, options.threads)
+    return prepare()

@@ -12,19 +12,13 @@ import numpy as np
 from numahac.arrays import Doubles, Longs, spread_rows
 from numahac.inputs import Job
 from numahac.jit import kernel
-from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.measure import Chunk, Yardstick
 from numahac.metrics.probe import Probe, measuring_probe, read_pair, stored_probe
-from numahac.metrics.stored import Stored, in_place, read_run
+from numahac.metrics.stored import in_place, read_upper_halves
 
 STRIP_ROWS = 64
 _TILE_COLUMNS = 1024
 _BLOCK_CELLS = 2**20
-
-
-@kernel
-def _read_strip(stored: Stored, top: int, rows: int, strip: Doubles) -> None:
-    for i in range(top, top + rows):
-        read_run(stored, i, i + 1, strip[i - top, i + 1 : len(stored.row_starts)])
 
 
 @kernel
@@ -49,7 +43,7 @@ class Pairs:
         for top in range(0, self.points - 1, STRIP_ROWS):
             rows = min(STRIP_ROWS, self.points - top)
             if self._stored:
-                _read_strip(self._stored, top, rows, strip)
+                read_upper_halves(self._stored, np.arange(top, top + rows), strip)
             else:
                 self._measure_strip(top, strip[:rows])
             yield top, strip[:rows]
@@ -65,14 +59,14 @@ class Pairs:
         else:
             starts = np.flatnonzero(np.diff(firsts, prepend=-1))
             for start, end in zip(starts, [*starts[1:], len(out)], strict=True):
-                others = self._ruler(seconds[start:end])
+                others = self._yardstick(seconds[start:end])
                 out[start:end] = self._block(firsts[start : start + 1], others)[0]
         return self._as_defined(out)
 
     def nearest(self, rows: Longs, among: Longs) -> tuple[Longs, Doubles]:
         """Return for each of `rows` the nearest of `among`, which are others, and how far it is."""
         found, distances = np.empty(len(rows), np.int64), np.empty(len(rows))
-        others = None if self._stored else self._ruler(among)
+        others = None if self._stored else self._yardstick(among)
         step = max(STRIP_ROWS, _BLOCK_CELLS // len(among))
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
@@ -91,17 +85,17 @@ class Pairs:
         for start, end in itertools.pairwise(
             [top, *range(rest, self.points, _TILE_COLUMNS), self.points]
         ):
-            self._ruler(np.arange(start, end)).measure(self._chunk(own), tile)
+            self._yardstick(np.arange(start, end)).measure(self._chunk(own), tile)
             strip[:, start:end] = tile[:, : end - start]
 
     def _chunk(self, rows: Longs) -> Chunk:
         """Two chunks with one start count as the same points, so it is the first row."""
         return Chunk(int(rows[0]), rows, self._job.points, rows)
 
-    def _ruler(self, rows: Longs) -> Ruler:
-        return Ruler(self._metric, self._chunk(rows))
+    def _yardstick(self, rows: Longs) -> Yardstick:
+        return Yardstick(self._metric, self._chunk(rows))
 
-    def _block(self, rows: Longs, others: Ruler) -> Doubles:
+    def _block(self, rows: Longs, others: Yardstick) -> Doubles:
         out = spread_rows(len(rows), len(others.right.rows))
         others.measure(self._chunk(rows), out)
         return out[:, : len(others.right.rows)]

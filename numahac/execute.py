@@ -1,12 +1,13 @@
 """Carry out a plan."""
 
 import dataclasses
+import functools
 import logging
 import os
 import traceback
 from time import perf_counter
 
-from numahac import background
+from numahac import threads
 from numahac.engines.space import Merges
 from numahac.errors import NoRoomError
 from numahac.inputs import Job
@@ -95,13 +96,13 @@ def execute(job: Job, plan: Plan, watch: Stopwatch, goal: Goal) -> Result:
     """Return the tree. Above the `goal`, its merges may be arbitrary."""
     record_run(plan)
     details = plan._details
-    is_long = details.seconds > _QUICK_SECONDS or plan.points > (
-        _QUICK_TO_REORDER if details.reorders else _QUICK_POINTS
-    )
+    most_points = _QUICK_TO_REORDER if details.reorders else _QUICK_POINTS
+    is_long = details.seconds > _QUICK_SECONDS or plan.points > most_points or plan.threads > 1
     # A user's function may be tied to its thread, and returns to Python often enough by itself.
     is_long = is_long and not job.metric.function
+    work = functools.partial(_execute, job, plan, watch, goal)
     try:
-        return background.run(lambda: _execute(job, plan, watch, goal), is_long)
+        return threads.run(work, plan.threads) if is_long else work()
     except NoRoomError:  # something else has filled /dev/shm since the plan was made
         if details.in_memfd:
             raise

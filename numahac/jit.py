@@ -5,6 +5,7 @@ Kernels allocate nothing, so they run without reference counting; their callers 
 
 import hashlib
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -59,11 +60,17 @@ def vectorized(function: Function) -> Function:
     return _internal(function, fastmath={"reassoc"})
 
 
+def _do_nothing(*arguments: Any) -> Any:
+    pass
+
+
 class ByClass:
     """A compiled function whose implementation follows its first argument's NamedTuple class."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_optional: bool = False) -> None:
         self._implementations: dict[type, Any] = {}
+        if is_optional:
+            self._implementations = defaultdict(lambda: _do_nothing)
 
         def choose(*arguments: Any) -> Any:
             return self._implementations[arguments[0].instance_class]

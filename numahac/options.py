@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from numahac import threads
 from numahac.arguments import choose, flag, whole_number
 from numahac.parallel.dask.cluster import Cluster, check_client
 from numahac.runtime.machine import can_run_processes, this_machine, usable_memory
@@ -26,6 +27,14 @@ class Options(NamedTuple):
     partition: str
     memory_limit: int
     optimal_ordering: bool
+
+    @property
+    def threads(self) -> int:
+        """How many the calling process may use."""
+        if self.cluster:
+            return 1
+        workers = self.topology.workers if self.topology else self.workers
+        return min(workers or threads.MOST, threads.MOST, this_machine().usable_cpus)
 
 
 def check_options(

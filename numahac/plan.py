@@ -26,6 +26,7 @@ _RING_SPACE = 4_000_000  # in /dev/shm, for each member
 # In seconds of work for one core.
 _WORTH_A_WARM_TEAM = 0.05
 _WORTH_STARTING_A_TEAM = 2.0
+_WORTH_REPLACING_THREADS = 10.0  # where they can use every CPU, all on one node
 
 _TOO_SHORT = "starting processes would take longer than they save"
 
@@ -47,6 +48,8 @@ class Plan:
         The addresses of the Dask workers that take the place of a team, if any.
     why_processes : str
         The reason for those two.
+    threads : int
+        How many the calling process may use. Without a team, they do its work.
     handshake, placement : str
     partition : str or None
         How points are dealt to the team's trees; None if there are no such trees.
@@ -66,6 +69,7 @@ class Plan:
     topology: Topology | None
     dask_workers: tuple[str, ...]
     why_processes: str
+    threads: int
     handshake: str
     placement: str
     partition: str | None
@@ -96,6 +100,7 @@ class Plan:
             f"  engine     {self.engine}: {self.why}",
             f"  processes  {team}: {self.why_processes}",
             *(f"             {region}" for region in regions),
+            *([f"  threads    {self.threads}"] if self.threads > 1 else []),
             f"  matrix     {storage}",
             f"  memory     {format_size(self.memory)} of {format_size(self.memory_limit)} allowed",
         ]
@@ -159,7 +164,7 @@ def _choose_cluster(
 
 
 def _choose_team(
-    job: Job, options: Options, work: float, file: FileSpan | None
+    job: Job, options: Options, work: float, file: FileSpan | None, threads: int
 ) -> tuple[Topology | None, str]:
     chosen = bool(options.topology or options.workers)
     if options.workers == 1:
@@ -179,6 +184,11 @@ def _choose_team(
         return None, "only one CPU is available"
     if job.matrix is not None and not file:
         return None, "sharing the matrix would take longer than clustering it"
+    if (len(topology.regions), topology.workers) == (
+        1,
+        threads,
+    ) and work < _WORTH_REPLACING_THREADS:
+        return None, "threads can use every CPU, and start sooner"
     earned = 0.0 if job.metric.function else _Ledger.seconds
     if work + earned < _WORTH_STARTING_A_TEAM and not pool.is_warm(topology):
         return None, _TOO_SHORT
@@ -204,23 +214,26 @@ def make_plan(job: Job, options: Options) -> Plan:
     work = route.seconds()
     may_have_team = options.topology or options.workers or work >= _WORTH_A_WARM_TEAM
     file = file_behind(job.matrix) if job.matrix is not None and may_have_team else None
+    threads = options.threads if route.gains_from_threads() and not job.metric.function else 1
     topology = cluster = None
     if options.cluster:
         cluster, why_processes = _choose_cluster(job, route, limit - held, options.cluster)
     else:
-        topology, why_processes = _choose_team(job, options, work, file)
+        topology, why_processes = _choose_team(job, options, work, file, threads)
     partition = _BEST_PARTITION if options.partition == "auto" else options.partition
     both_ways, central = options.handshake == "bidirectional", options.placement == "central"
     while True:
-        spread = Spread(
-            topology, both_ways, central, partition, file if topology else None, cluster
-        )
+        shared_file = file if topology else None
+        spread = Spread(topology, both_ways, central, partition, shared_file, cluster, threads)
         needs = route.footprint(limit - held, spread)
         idle_team = process_bytes(spread.regions, spread.members)
         memory = held + max(needs.total, _RESULT_BYTES * points + reordering + idle_team)
         memory += cluster.message_bytes if cluster else 0
         if memory <= limit:
             break
+        if threads > 1 and not topology:
+            threads -= 1
+            continue
         if not topology or options.topology or options.workers:
             raise _refusal(job, memory, needs, limit)
         topology = Topology.detect(topology.workers - 1) if topology.workers > 2 else None
@@ -232,23 +245,26 @@ def make_plan(job: Job, options: Options) -> Plan:
         storage = "private memory" if not topology else "memfd" if in_memfd else "/dev/shm"
     is_partitioned = (topology and engine in PARTITIONED) or (cluster and engine == "voronoi")
     return Plan(
-        job.method,
-        job.metric.name,
-        len(job.distinct.slots),
-        len(job.sizes),
-        job.columns,
-        engine,
-        why,
-        topology,
-        tuple(cluster.workers) if cluster else (),
-        why_processes,
-        options.handshake,
-        options.placement,
-        partition if is_partitioned else None,
-        storage,
-        memory,
-        limit,
-        Details(spread, needs, work, in_memfd, options.optimal_ordering, not options.topology),
+        method=job.method,
+        metric=job.metric.name,
+        points=points,
+        distinct=len(job.sizes),
+        columns=job.columns,
+        engine=engine,
+        why=why,
+        topology=topology,
+        dask_workers=tuple(cluster.workers) if cluster else (),
+        why_processes=why_processes,
+        threads=threads,
+        handshake=options.handshake,
+        placement=options.placement,
+        partition=partition if is_partitioned else None,
+        storage=storage,
+        memory=memory,
+        memory_limit=limit,
+        _details=Details(
+            spread, needs, work, in_memfd, options.optimal_ordering, not options.topology
+        ),
     )
 
 

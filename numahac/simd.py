@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 INT16, INT32, INT64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 FLOAT32, FLOAT64 = ir.FloatType(), ir.DoubleType()
 
+SCATTER = 0x2545F4914F6CDD1D  # odd, with well-mixed bits: a multiplier for hashes
 SORTED_STEP = 8  # rows given to `insert_sorted` are a multiple of this long
 
 

@@ -31,9 +31,9 @@ def top(queue: Tournament) -> tuple[int, float]:
 
 @inlined
 def upcoming(queue: Tournament, slot: int) -> int:
-    """Return the winner of the eighth of the tree that holds `slot`: it will soon be on top."""
+    """Return the winner of the 32nd of the tree that holds `slot`: it will soon be on top."""
     node = len(queue.keys) // 2 + slot
-    return queue.winners[node >> max(0, highest_bit(node) - 3)]
+    return queue.winners[node >> max(0, highest_bit(node) - 5)]
 
 
 @inlined

@@ -8,6 +8,7 @@ import pytest
 import numahac
 from numahac import plan
 from numahac.metrics.stored import Grid
+from numahac.options import Options
 from numahac.runtime import blocks, pool
 from numahac.sizes import format_size, parse_size
 
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.usefixtures("no_leaks")
 def two_cpus(monkeypatch, layout):
     monkeypatch.setattr(numahac.Topology, "detect", lambda workers=None: layout(workers or 2))
     monkeypatch.setattr(plan._Ledger, "seconds", 0.0)
+    monkeypatch.setattr(Options, "threads", 1)
 
 
 @pytest.mark.usefixtures("two_cpus")
@@ -41,6 +43,16 @@ def test_repeated_medium_jobs_earn_a_team(monkeypatch):
     assert used[0] == 0
     assert used[-2:] == [2, 2]
     assert used == sorted(used)
+
+
+@pytest.mark.parametrize(("regions", "processes"), [((2,), 0), ((1, 1), 2), ((3,), 3)])
+def test_threads_replace_a_team_only_if_they_cover_one_node(
+    regions, processes, layout, monkeypatch
+):
+    monkeypatch.setattr(numahac.Topology, "detect", lambda workers=None: layout(*regions))
+    monkeypatch.setattr(Options, "threads", 2)
+    assert numahac.explain(LARGE, "ward").processes == processes
+    assert numahac.explain(LARGE, "average").processes == sum(regions)
 
 
 def test_topology_and_workers_exclude_each_other(layout):

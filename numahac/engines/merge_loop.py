@@ -25,8 +25,18 @@ from numahac.engines.candidates import (
     is_exact,
     nearest_bound,
 )
-from numahac.engines.space import Engine, Merges, Monitor, Pace, Request, must_scan, settle, unite
-from numahac.jit import inlined, kernel
+from numahac.engines.space import (
+    Engine,
+    Merges,
+    Monitor,
+    Pace,
+    Request,
+    expect,
+    must_scan,
+    settle,
+    unite,
+)
+from numahac.jit import helper, inlined, kernel
 from numahac.linkages import INVERTING, inverts
 from numahac.tournament import Tournament, key_of, new_tournament, set_key, top, upcoming
 
@@ -36,6 +46,7 @@ _NEVER, _ASKED, _SCANNED = range(3)
 
 class _Loop(NamedTuple):
     queue: Tournament
+    coming: Longs  # the last few slots that were seen to near the top
     queries: Ints
     held: Ints
     held_keys: Doubles
@@ -47,10 +58,22 @@ class _Loop(NamedTuple):
     heights: Doubles
 
 
+@helper
+def _expect(space: Any, lists: Lists, coming: Longs, x: int) -> None:
+    """Fetch in stages, as each address comes from memory that the stage before has fetched."""
+    expect_list(lists, x)
+    expect(space, x, signed(0))
+    expect(space, coming[1], signed(1))
+    expect(space, coming[3], signed(2))
+    coming[0], coming[1], coming[2], coming[3] = x, coming[0], coming[1], coming[2]
+
+
 @inlined
-def _requeue(lists: Lists, loop: _Loop, x: int, key: float) -> None:
+def _requeue(space: Any, lists: Lists, loop: _Loop, x: int, key: float) -> None:
+    before = upcoming(loop.queue, x)
     set_key(loop.queue, x, key)
-    expect_list(lists, upcoming(loop.queue, x))
+    if upcoming(loop.queue, x) != before:
+        _expect(space, lists, loop.coming, upcoming(loop.queue, x))
 
 
 @inlined
@@ -64,8 +87,8 @@ def _merge(space: Any, lists: Lists, loop: _Loop, x: int, lowest: float) -> None
         loop.heights[step] = max(height, loop.summits[kept], loop.summits[gone])
         loop.summits[kept] = loop.heights[step]
     unite(space, lists, kept, gone, height, lowest)
-    _requeue(lists, loop, gone, math.inf)
-    _requeue(lists, loop, kept, nearest_bound(lists, kept))
+    _requeue(space, lists, loop, gone, math.inf)
+    _requeue(space, lists, loop, kept, nearest_bound(lists, kept))
 
 
 @inlined
@@ -77,11 +100,11 @@ def has_exact_front(lists: Lists, x: int, limit: float) -> bool:
 
 
 @inlined
-def _ask(lists: Lists, loop: _Loop, x: int, queries: int) -> int:
+def _ask(space: Any, lists: Lists, loop: _Loop, x: int, queries: int) -> int:
     """Park x as a query, unless it is one. Return the number of queries."""
     if loop.scans[x] == _ASKED:
         return queries
-    _requeue(lists, loop, x, math.inf)
+    _requeue(space, lists, loop, x, math.inf)
     loop.queries[queries], loop.scans[x] = x, _ASKED
     return queries + 1
 
@@ -118,15 +141,15 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
             _merge(space, lists, loop, x, key)
             continue
         if not ready and nearest_bound(lists, x) > key:
-            _requeue(lists, loop, x, nearest_bound(lists, x))
+            _requeue(space, lists, loop, x, nearest_bound(lists, x))
             continue
         head, y = lists.heads[x], -1
         loop.frontier[0] = min(key, loop.frontier[0]) if queries or held else key
         if (head.count <= _NEARLY_OUT and head.floor < math.inf) or (merging and not ready):
             y = _awaited(space, lists, loop, x)
-            queries = _ask(lists, loop, y, queries)
+            queries = _ask(space, lists, loop, y, queries)
         if y != x:
-            _requeue(lists, loop, x, math.inf)
+            _requeue(space, lists, loop, x, math.inf)
             loop.held[held], loop.held_keys[held] = x, key
             loop.waiting[waiting, 0], loop.waiting[waiting, 1] = x, y
             held, waiting = held + 1, waiting + (y >= 0)
@@ -140,6 +163,7 @@ def merge_all(engine: Engine, is_enough: Monitor) -> Merges:
     slots = len(lists.heads)
     loop = _Loop(
         new_tournament(slots),
+        np.zeros(4, np.int64),
         np.empty(pace.most_queries, np.int32),
         np.empty(pace.most_held, np.int32),
         np.empty(pace.most_held),

@@ -21,6 +21,10 @@ unite = ByClass()
 """(space, lists, kept, gone, height, lowest): merge `gone` into `kept`, whose list then holds for
 the union. Neither has a cluster nearer than `lowest`."""
 
+expect = ByClass(is_optional=True)
+"""(space, x, stage): start fetching what x will soon need. Each stage, from 0 to 2, may read what
+the one before it fetched."""
+
 must_scan = ByClass()
 """(space): whether no more may be merged before the next scan."""
 
@@ -28,6 +32,10 @@ must_scan = ByClass()
 class Merges(NamedTuple):
     pairs: Longs  # slots
     distances: Doubles
+
+    def followed_by(self, later: "Merges") -> "Merges":
+        pairs = np.concatenate((self.pairs, later.pairs))
+        return Merges(pairs, np.concatenate((self.distances, later.distances)))
 
     def by_height(self) -> "Merges":
         order = self.distances.argsort(kind="stable")

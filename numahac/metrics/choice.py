@@ -73,8 +73,8 @@ def with_estimates(metric: Metric, rows: Singles | Doubles) -> Metric:
 
 def _inverse_covariance(rows: Singles | Doubles) -> Doubles:
     centred = rows - rows.mean(axis=0, dtype=np.float64)
-    # Two distinct arrays: some OpenBLAS builds get the product of an array with itself wrong.
-    covariance = centred.T @ (centred / (len(rows) - 1))
+    # Not by BLAS, whose threads would spin on the cores for longer than a short job takes.
+    covariance = np.einsum("ki,kj->ij", centred, centred / (len(rows) - 1))
     spreads = np.sqrt(covariance.diagonal())
     if not spreads.all() or np.linalg.matrix_rank(covariance / np.outer(spreads, spreads)) < len(
         spreads

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numahac import threads
 from numahac.arrays import Doubles, Longs, signed
 from numahac.jit import ByClass, inlined, kernel
 from numahac.metrics.measure import AnyPoints
 from numahac.metrics.points import Points, read_row
 from numahac.metrics.sparse import SparsePoints, fold_pair
 from numahac.metrics.table import SUM
-from numahac.simd import as_long
+from numahac.simd import SCATTER, as_long
 
-_ODD_A, _ODD_B = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+_STIR = 0x5851F42D4C957F2D
 
 
 _MOST_KEPT_IN_ORDER = 1024
@@ -34,8 +35,8 @@ _are_same = ByClass()
 @inlined
 def _hash_cell(column: int, value: float) -> int:
     bits = as_long(value + 0.0)  # adding zero turns -0.0 into 0.0
-    bits = ((bits ^ (bits >> 32)) + column * _ODD_B) * _ODD_A
-    return (bits ^ (bits >> 29)) * _ODD_B
+    bits = ((bits ^ (bits >> 32)) + column * _STIR) * SCATTER
+    return (bits ^ (bits >> 29)) * _STIR
 
 
 @_hash_row.of(Points)
@@ -75,8 +76,8 @@ def _same_sparse(points: SparsePoints, p: int, q: int, pair: Doubles) -> bool:
 
 
 @kernel
-def _hash_rows(points: AnyPoints, pair: Doubles, hashes: Longs) -> None:
-    for row in range(len(hashes)):
+def _hash_rows(points: AnyPoints, start: int, stop: int, pair: Doubles, hashes: Longs) -> None:
+    for row in range(start, stop):
         hashes[row] = _hash_row(points, row, pair)
 
 
@@ -109,7 +110,10 @@ def _group(
 def find_distinct(points: AnyPoints, count: int) -> Distinct:
     hashes = np.empty(count, np.int64)
     pair = np.empty((2, points.width if isinstance(points, Points) else 0))
-    _hash_rows(points, pair, hashes)
+    threads.share(
+        lambda span: _hash_rows(points, span.start, span.stop, np.empty_like(pair), hashes),
+        threads.spans(count, pair.shape[1]),
+    )
     distinct = Distinct(np.empty(count, np.int64), np.empty(count, np.int64))
     found = _group(points, hashes, hashes.argsort(), pair, distinct)
     return Distinct(distinct.rows[:found], distinct.slots)

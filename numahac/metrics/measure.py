@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac import meter
+from numahac import meter, threads
 from numahac.arrays import Doubles, Longs, spread_rows
 from numahac.metrics.points import Points
 from numahac.metrics.sparse import SparsePoints
 from numahac.metrics.sparse_tiles import SparseTiles
-from numahac.metrics.stored import in_place, mirror, write_tile
+from numahac.metrics.stored import in_place, write_tile
 from numahac.metrics.table import LARGEST_DISTANCE, Metric
 from numahac.metrics.tiles import TunedTiles
 from numahac.metrics.untuned import measure_untuned
@@ -17,7 +17,7 @@ from numahac.metrics.untuned import measure_untuned
 AnyPoints = Points | SparsePoints
 
 NOISE = 1e-12  # a distance this far below zero is rounding
-ONE_TILE = 256  # points
+_ONE_TILE = 256  # points
 
 
 class Chunk(NamedTuple):
@@ -52,7 +52,7 @@ class Chunk(NamedTuple):
         )
 
 
-class Ruler:
+class Yardstick:
     """A chunk, laid out to be measured against many others."""
 
     def __init__(self, metric: Metric, right: Chunk) -> None:
@@ -102,33 +102,30 @@ def _plain_values(chunk: Chunk) -> Doubles:
     return chunk.points.as_given[chunk.places].astype(np.float64, copy=False)
 
 
-def _measure_upper(metric: Metric, points: Chunk, out: Doubles) -> None:
-    count, chunks = len(points.rows), points.split(ONE_TILE)
-    stored, tile = in_place(out, count, 0.0), spread_rows(*[min(count, ONE_TILE)] * 2)
-    for band, right in enumerate(meter.along_triangle(chunks, rising=True)):
-        ruler = Ruler(metric, right)
+def measure_upper(metric: Metric, points: Chunk) -> Doubles:
+    """Return the distance of every pair: in the order of `pdist`, or if few, in a wide square."""
+    count, chunks = len(points.rows), points.split(_ONE_TILE)
+    if len(chunks) == 1:
+        return measure_square(metric, points)
+    condensed = np.empty(count * (count - 1) // 2)
+    stored = in_place(condensed, count, 0.0)
+
+    def measure_column(band: int) -> None:
+        right, tile = chunks[band], spread_rows(_ONE_TILE, _ONE_TILE)
+        yardstick = Yardstick(metric, right)
         for left in chunks[: band + 1]:
-            ruler.measure(left, tile)
+            yardstick.measure(left, tile)
             write_tile(stored, left.start, right.start, tile[: len(left.rows)], len(right.rows))
 
-
-def measure_condensed(metric: Metric, points: Chunk) -> Doubles:
-    """Return the distance of every pair, in the order of `pdist`."""
-    condensed = np.empty(len(points.rows) * (len(points.rows) - 1) // 2)
-    _measure_upper(metric, points, condensed)
+    bands = meter.along_triangle(range(len(chunks)), rising=True)
+    threads.share_among([measure_column] * threads.count(), bands)
     return condensed
 
 
 def measure_square(metric: Metric, points: Chunk) -> Doubles:
-    """Return the whole matrix, in the left of a wider array."""
-    count = len(points.rows)
-    out = spread_rows(count, count)
-    if count <= ONE_TILE:
-        Ruler(metric, points).measure(points, out)
-    else:
-        _measure_upper(metric, points, out)
-        mirror(out, 0, count)
-        np.fill_diagonal(out, 0)
+    """Return the whole matrix of a few points, in the left of a wider array."""
+    out = spread_rows(len(points.rows), len(points.rows))
+    Yardstick(metric, points).measure(points, out)
     return out
 
 
@@ -136,5 +133,9 @@ def measure_probes(metric: Metric, points: Chunk, count: int) -> Doubles:
     """Return the distances of the first `count` points to all, a row for each."""
     probes = points.piece(0, count)
     out = spread_rows(len(points.rows), len(probes.rows))
-    Ruler(metric, probes).measure(points, out)
+
+    def measure(span: range) -> None:
+        Yardstick(metric, probes).measure(points.piece(span.start, len(span)), out[span.start :])
+
+    threads.share(measure, threads.spans(len(points.rows), points.points.width))
     return out[:, : len(probes.rows)].T.copy()

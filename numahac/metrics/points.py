@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from numahac import threads
 from numahac.arrays import Doubles, Longs, Singles, signed
 from numahac.jit import helper, inlined, kernel, vectorized
 from numahac.metrics.table import AS_GIVEN, CENTRED_UNIT, DIFFERING_BITS, UNIT, UNTUNED, Metric
@@ -18,6 +19,8 @@ from numahac.simd import as_double, as_long, prefetch
 MAGNITUDE = 448
 _MAGNIFIED = 2.0**MAGNITUDE
 SMALLEST_STEP = 2.0**-447  # two different values this large have a difference that can be squared
+
+UNFRAMED = 1.0, 0.0, 0.0, 1.0  # reads a row as it is
 
 _PIECE = 1 << 16
 
@@ -44,10 +47,10 @@ class Points(NamedTuple):
     def take(self, rows: Longs) -> "Points":
         """Return a copy of some rows."""
         frames = self.frames[rows] if len(self.frames) > 1 else self.frames
-        return _as_points(self.as_given[rows], frames)
+        return as_points(self.as_given[rows], frames)
 
 
-def _as_points(rows: Any, frames: Doubles) -> Points:
+def as_points(rows: Any, frames: Doubles) -> Points:
     rows = rows.view()
     rows.flags.writeable = False
     if rows.dtype == np.float32:
@@ -150,12 +153,13 @@ def unit_scale(size: float) -> float:
 
 
 @kernel
-def _frame_rows(points: Points, form: int, values: Doubles) -> tuple[int, float]:
+def _frame_rows(
+    points: Points, form: int, start: int, stop: int, values: Doubles
+) -> tuple[int, float]:
     """Fill the frames of unit rows. Return the first unusable row or -1, and the peak so far."""
     largest = 0.0
-    for row in range(len(points.singles) + len(points.doubles)):
+    for row in range(start, stop):
         frame = points.frames[min(row, len(points.frames) - 1)]
-        frame[0], frame[1], frame[2], frame[3] = 1.0, 0.0, 0.0, 1.0
         read_row(points, row, values)
         size = peak(values)
         if not size < math.inf:
@@ -179,12 +183,18 @@ def _frame_rows(points: Points, form: int, values: Doubles) -> tuple[int, float]
 def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared[Points]:
     """Check C-ordered `rows` and choose how to read them."""
     frames = np.empty((1 if metric.form == AS_GIVEN else len(rows), 4))
-    points = _as_points(rows, frames)
-    bad_row, largest = _frame_rows(points, metric.form, np.empty(rows.shape[1]))
-    if bad_row >= 0:
-        columns = np.flatnonzero(~np.isfinite(rows[bad_row]))
-        cell = (int(columns[0]), rows[bad_row, columns[0]]) if len(columns) else None
-        raise unusable_row(bad_row, metric, cell)
+    frames[:] = UNFRAMED
+    points = as_points(rows, frames)
+
+    def frame(span: range) -> float:
+        row, size = _frame_rows(points, metric.form, span.start, span.stop, np.empty(points.width))
+        if row >= 0:
+            columns = np.flatnonzero(~np.isfinite(rows[row]))
+            cell = (int(columns[0]), rows[row, columns[0]]) if len(columns) else None
+            raise unusable_row(row, metric, cell)
+        return size
+
+    largest = max(threads.share(frame, threads.spans(*rows.shape)), default=0.0)
     if metric.form != AS_GIVEN:
         return Prepared(points, MAGNITUDE)
     exponent = 0

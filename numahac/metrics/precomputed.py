@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from numahac import threads
 from numahac.arrays import Doubles, Singles
 
 _NOISE = 1e-6  # the share of a distance that counts as rounding; float32 gives about 1e-7
 _SAMPLE = 1024
 _PIECE = 1 << 16
 _SIDE = 256
+
+
+class _AsymmetryError(Exception):
+    """Ends the search for one."""
 
 
 def count_points(shape: tuple[int, ...]) -> int:
@@ -44,20 +49,20 @@ def _noise(flat: Singles | Doubles) -> float:
 def check_distances(matrix: Singles | Doubles, points: int, transposed: bool) -> float:
     """Refuse a contiguous matrix that is wrong by more than rounding. Return its largest value."""
     flat = matrix.reshape(-1)
-    largest, least, least_at = 0.0, 0.0, 0
-    for start in range(0, len(flat), _PIECE):
-        piece = flat[start : start + _PIECE]
+
+    def ends(span: range) -> tuple[float, float, int]:
+        piece = flat[span.start : span.stop]
         # As unsigned bits, a negative value or a NaN is the largest: one pass clears most pieces.
         low, high = 0.0, float(piece.view(f"u{piece.itemsize}").max().view(piece.dtype))
         if math.copysign(1, high) < 0:
             low, high = float(piece.min()), float(piece.max())
         if not -math.inf < low <= high < math.inf:
-            raise _bad_cell(
-                matrix, points, transposed, start + int(np.isfinite(piece).argmin()), "finite"
-            )
-        if low < least:
-            least, least_at = low, start + int(piece.argmin())
-        largest = max(largest, high)
+            index = span.start + int(np.isfinite(piece).argmin())
+            raise _bad_cell(matrix, points, transposed, index, "finite")
+        return high, low, span.start + int(piece.argmin()) if low < 0 else 0
+
+    found = [(0.0, 0.0, 0), *threads.share(ends, threads.spans(len(flat), 1))]
+    largest, (least, least_at) = max(found)[0], min(each[1:] for each in found)
     noise = _noise(flat) if least < 0 or matrix.ndim == 2 else 0.0
     if least < -noise:
         raise _bad_cell(matrix, points, transposed, least_at, "not negative")
@@ -92,7 +97,8 @@ def find_asymmetry(square: np.ndarray[Any, Any], noise: float) -> str | None:
     if not (small := abs(square.diagonal()) <= noise).all():
         row = small.argmin()
         return f"y[{row}, {row}] is {square[row, row]}, but a distance matrix has a zero diagonal"
-    for top in range(0, len(square), _SIDE):
+
+    def in_band(top: int) -> None:
         for left in range(top, len(square), _SIDE):
             rows, columns = slice(top, top + _SIDE), slice(left, left + _SIDE)
             upper = square[rows, columns]
@@ -100,7 +106,12 @@ def find_asymmetry(square: np.ndarray[Any, Any], noise: float) -> str | None:
             if not close.all():
                 i, j = np.argwhere(~close)[0] + (top, left)
                 cells = f"y[{i}, {j}] is {square[i, j]} and y[{j}, {i}] is {square[j, i]}"
-                return f"{cells}, but a distance matrix is symmetric"
+                raise _AsymmetryError(f"{cells}, but a distance matrix is symmetric")
+
+    try:
+        threads.share(in_band, range(0, len(square), _SIDE))
+    except _AsymmetryError as fault:
+        return str(fault)
     return None
 
 

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numahac import meter
+from numahac import meter, threads
 from numahac.arrays import Doubles, Ints, Longs, Singles, signed, spread_rows, unsigned
 from numahac.jit import helper, inlined, kernel
-from numahac.simd import doubles_at, prefetch, prefetch_address, singles_at
+from numahac.simd import doubles_at, prefetch_address, singles_at
 
 _ONE_BAND = 40
-_BAND = 32  # rows that are mirrored together
-_CACHED_VALUES = 1 << 16
+_ROWS, _COLUMNS, _ROWS_AHEAD = 32, 128, 3  # of a tile that is transposed
 _AHEAD = 1  # points whose distances are on their way
 _COLUMN_AHEAD = unsigned(48)  # values that are
 
@@ -183,34 +182,36 @@ def write_tile(stored: Stored, top: int, left: int, tile: Doubles, columns: int)
             out[k] = values[unsigned(start - left + k)]
 
 
+@inlined
+def lower_start(row: int) -> int:
+    return row * (row - 1) // 2
+
+
 @kernel
-def mirror(square: Doubles, top: int, stop: int) -> None:
-    """Copy some rows' upper halves into their columns."""
-    width = square.shape[1]
-    for band in range(top, stop, _BAND):
-        for j in range(band + 1, len(square)):
-            for line in range(0, _BAND, 8):
-                prefetch(square, (j + 8) * width + band + line)
-            out, column = square[j, band : min(band + _BAND, stop, j)], square[band:, j]
+def _transpose(stored: Stored, left: int, tile: Doubles, lower: Doubles) -> None:
+    """Copy a band of columns from `left`, through `tile`."""
+    right = min(left + _COLUMNS, len(stored.row_starts))
+    for top in range(0, right - 1, len(tile)):
+        for i in range(top, min(top + len(tile), right - 1)):
+            start, coming = max(left, i + 1), min(i + _ROWS_AHEAD, right - 2)
+            address = locate(stored, coming, max(left, coming + 1))
+            for offset in range(0, _COLUMNS * stored.item, 64):
+                prefetch_address(address + offset)
+            read_run(stored, i, start, tile[i - top, start - left : right - left])
+        for j in range(max(left, top + 1), right):
+            out = lower[lower_start(j) + top :][: min(len(tile), j - top)]
+            column = tile[:, j - left]
             for k in range(len(out)):
                 out[k] = column[k]
 
 
-@kernel
-def _read_band(stored: Stored, top: int, stop: int, square: Doubles) -> None:
-    for i in range(top, stop):
-        read_run(stored, i, i + 1, square[i, i + 1 : len(square)])
-
-
-def square_bytes(points: int) -> int:
-    return 8 * points * (points + 32)
-
-
-def read_square(stored: Stored) -> Doubles:
-    """Return the whole matrix but its diagonal, in the left of a wider array."""
+def transposed(stored: Stored) -> Doubles:
+    """Return the lower triangle, row by row."""
     count = len(stored.row_starts)
-    square, step = spread_rows(count, count), max(1, _CACHED_VALUES // _BAND // count) * _BAND
-    for top in meter.along_triangle(range(0, count, step)):
-        _read_band(stored, top, min(top + step, count), square)
-        mirror(square, top, min(top + step, count))
-    return square
+    lower, bands = np.empty(count * (count - 1) // 2), range(0, count, _COLUMNS)
+
+    def copy(left: int) -> None:
+        _transpose(stored, left, spread_rows(_ROWS, _COLUMNS), lower)
+
+    threads.share_among([copy] * threads.count(), meter.along_triangle(bands, rising=True))
+    return lower

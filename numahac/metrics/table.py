@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 AS_GIVEN, UNIT, CENTRED_UNIT = range(3)
 
 # How the differences of two rows are folded. Metrics with no tuned tile go through SciPy.
-UNTUNED, SUM_OF_SQUARES, SUM, LARGEST, DIFFERING_BITS = range(5)
+UNTUNED, SUM_OF_SQUARES, SUM, LARGEST, DIFFERING_BITS, WHOLE_SQUARES = range(6)
 
 LARGEST_DISTANCE = 2.0**1023  # a mean of larger ones could round up to infinity
 
@@ -26,6 +26,7 @@ class Metric(NamedTuple):
     function: Callable[..., float] | None = None
     parameters: dict[str, Any] | None = None
     formula: Formula = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    unit: float = 1.0  # of a sum of WHOLE_SQUARES
 
     @property
     def degree(self) -> int:

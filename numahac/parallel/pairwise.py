@@ -157,6 +157,10 @@ class TeamScanner:
                 read_tile(plain, row * grid.side, column * grid.side, tile)
                 yield {_owner(row, self.shards): _Tile(row, column, tile)}
 
+    def unmap(self) -> None:
+        """Whoever unmaps a block last has to free its pages. Leave that to the members."""
+        self.stored, self._blocks = None, []
+
     def scan(self, batch: Batch | ApartBatch) -> list[Answer]:
         self._team.broadcast(batch)
         return self._team.gather_each()

@@ -16,6 +16,8 @@ from numahac.metrics.points import Points
 from numahac.parallel.dask.cluster import Load
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
+_WORTH_THREADS = 0.012  # seconds
+
 
 @contextlib.contextmanager
 def sketch_scanner(run: Run) -> Iterator[engine.Scanner]:
@@ -34,7 +36,7 @@ def sketch_scanner(run: Run) -> Iterator[engine.Scanner]:
 
 
 def sketch_bytes(job: Job, spread: Spread) -> int:
-    return engine.estimate_bytes(len(job.sizes), job.columns, spread.members, spread.both_ways)
+    return engine.estimate_bytes(len(job.sizes), job.columns, spread.shards, spread.both_ways)
 
 
 def sketch_load(job: Job) -> Load:
@@ -47,8 +49,11 @@ class ByCentres(NamedTuple):
     job: Job
 
     def seconds(self) -> float:
-        effort = 0.7 if self.job.rule == SINGLE else 1.5 if self.job.rule in INVERTING else 1.0
+        effort = 0.7 if self.job.rule == SINGLE else 1.9 if self.job.rule in INVERTING else 1.0
         return effort * engine.estimate_seconds(len(self.job.sizes), self.job.columns)
+
+    def gains_from_threads(self) -> bool:
+        return self.seconds() > _WORTH_THREADS
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         processes = process_bytes(spread.regions, spread.members)

@@ -61,6 +61,9 @@ class ByCoverTree(NamedTuple):
         evaluations = slots * min(slots, 4 * math.sqrt(slots))
         return evaluations * (6e-8 + pair_seconds(self.job))
 
+    def gains_from_threads(self) -> bool:
+        return False
+
     def footprint(self, room: int, spread: Spread) -> Footprint:
         slots, width, trees = len(self.job.sizes), self.points.width, max(spread.regions, 1)
         own = _SPACE_BYTES + _SEARCH_BYTES * spread.members

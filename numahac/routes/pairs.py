@@ -12,25 +12,30 @@ from numahac import meter
 from numahac.arrays import Doubles, Singles
 from numahac.engines.pairwise import engine
 from numahac.engines.pairwise.folding import MOST_LANES
-from numahac.engines.pairwise.nearest import Nearest
+from numahac.engines.pairwise.nearest import DEPTH, Nearest
 from numahac.engines.pairwise.part import Layout
 from numahac.engines.pairwise.rows import header_bytes
 from numahac.engines.pairwise.screening import screen
 from numahac.engines.space import Merges
 from numahac.engines.whole import prim, square
+from numahac.engines.whole.bridges import bridge_bytes
+from numahac.engines.whole.square import square_bytes
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.columnwise import is_columnwise
-from numahac.metrics.measure import ONE_TILE, Chunk, measure_condensed, measure_square
+from numahac.metrics.measure import AnyPoints, Chunk, measure_upper
 from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
 from numahac.metrics.sparse import SparsePoints
-from numahac.metrics.stored import Grid, Stored, in_place, read_square, row_addresses, square_bytes
+from numahac.metrics.stored import Grid, Stored, in_place
+from numahac.metrics.table import Metric
+from numahac.metrics.whole_numbers import pack_whole, packed_bytes
 from numahac.parallel.dask.cluster import Load, RowsLostError
 from numahac.routes.centres import sketch_bytes, sketch_load, sketch_scanner
 from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _FEWEST_ROWS = 16
+_WORTH_THREADS = 0.008  # seconds
 _MOST_BORROWED = 4096  # copies of rows that all Dask workers hold for one batch
 MOST_SMALL = 1200  # points whose square is made whatever the budget for rows
 MOST_BY_PRIM = 3200  # beyond, reading across the rows costs more than candidate lists
@@ -49,6 +54,17 @@ def _copy_bytes(job: Job) -> int:
     return _point_bytes(job) * len(job.distinct.slots) if job.matrix is None else 0
 
 
+def _packed_bytes(job: Job) -> int:
+    return packed_bytes(job.metric, job.points, job.distinct.rows)
+
+
+def _for_tiles(job: Job) -> tuple[Metric, AnyPoints]:
+    """Return the metric and the points in the form that is quickest to measure in bulk."""
+    if isinstance(job.points, Points) and _packed_bytes(job):
+        return pack_whole(job.metric, job.points, job.exponent) or (job.metric, job.points)
+    return job.metric, job.points
+
+
 def pair_seconds(job: Job) -> float:
     """Guess the time of one exact distance."""
     if job.metric.function:
@@ -59,7 +75,7 @@ def pair_seconds(job: Job) -> float:
     return 1e-9 * job.points.width * each
 
 
-def _ruler_bytes(job: Job) -> int:
+def _yardstick_bytes(job: Job) -> int:
     """Bound what a shard needs to lay out a group of points, and to measure others against it."""
     points, lanes = job.points, min(MOST_LANES, len(job.sizes) + 16)
     if not isinstance(points, SparsePoints):
@@ -101,11 +117,19 @@ class ByPairs(NamedTuple):
         handling = 2e-9 if self.stores else 1.8e-9
         return slots**2 * (handling + each * passes)
 
+    def gains_from_threads(self) -> bool:
+        slots = len(self.job.sizes)
+        if self.job.matrix is not None and self.job.rule == SINGLE:
+            return slots > MOST_BY_PRIM
+        return slots**2 * (2e-9 + pair_seconds(self.job)) > _WORTH_THREADS
+
     def footprint(self, room: int, spread: Spread) -> Footprint:
         job, slots = self.job, len(self.job.sizes)
-        given, ruler = job.matrix is not None, _ruler_bytes(job)
+        given, yardstick = job.matrix is not None, _yardstick_bytes(job)
         tiles = Grid.over(slots).nbytes if self.stores else 0
-        total = ruler + engine.estimate_bytes(slots, 1)
+        total = alone = yardstick + engine.estimate_bytes(slots, 1)
+        total += _packed_bytes(job)
+        total += bridge_bytes(slots, DEPTH) if self.stores and job.rule == SINGLE else 0
         if self._is_small:
             total += square_bytes(slots)
         rows = self._row_budget(room - total - (0 if given else tiles))
@@ -113,24 +137,26 @@ class ByPairs(NamedTuple):
             tiles = 0
         if spread.topology:
             total += self._team_bytes(spread.regions, spread.members, spread.both_ways)
+        else:
+            total += (spread.threads - 1) * alone
         own_rows = 0 if spread.cluster and not self.stores else rows
         # Sketches are gone before the first row is made.
         total += tiles + max(own_rows, sketch_bytes(job, spread) if self._is_screened else 0)
         copies = 0 if self.stores else spread.regions * _copy_bytes(job)
-        load = self._load(ruler, rows) if spread.cluster and not given else None
+        load = self._load(yardstick, rows) if spread.cluster and not given else None
         return Footprint(total, tiles + rows + copies, tiles, rows, load)
 
-    def _load(self, ruler: int, rows: int) -> Load:
+    def _load(self, yardstick: int, rows: int) -> Load:
         job = self.job
         if self.stores:
-            return Load(_copy_bytes(job), ruler)
+            return Load(_copy_bytes(job), yardstick)
         sketches = sketch_load(job).divided if self._is_screened else 0
-        each_thread = ruler + engine.estimate_bytes(len(job.sizes), 1)
+        each_thread = yardstick + engine.estimate_bytes(len(job.sizes), 1)
         borrowed = min(rows, _MOST_BORROWED * 8 * len(job.sizes))
         return Load(_copy_bytes(job), each_thread, max(rows + borrowed, sketches))
 
     def _team_bytes(self, regions: int, members: int, both_ways: bool) -> int:
-        total = process_bytes(regions, members) + members * _ruler_bytes(self.job)
+        total = process_bytes(regions, members) + members * _yardstick_bytes(self.job)
         total += engine.estimate_bytes(len(self.job.sizes), members)
         copies = 0 if self.stores else regions
         if not self._is_screened:  # chunks of the first pass
@@ -159,9 +185,10 @@ class ByPairs(NamedTuple):
         job, slots = self.job, len(self.job.sizes)
         is_squared = job.matrix is not None and job.rule in GEOMETRIC
         magnifier = math.ldexp(1.0, job.exponent) if is_squared else 0.0
-        source = Chunk.of(job.points, job.distinct.rows) if job.matrix is None else job.matrix
+        metric, points = _for_tiles(job)
+        source = Chunk.of(points, job.distinct.rows) if job.matrix is None else job.matrix
         sizes = run.footprint.tile_bytes, run.footprint.row_bytes
-        layout = Layout(job.rule, job.metric, job.sizes, magnifier, *sizes, self._is_screened)
+        layout = Layout(job.rule, metric, job.sizes, magnifier, *sizes, self._is_screened)
         meter.begin(0.15 if self._is_screened else 0.6 if self.stores else 0.35)
         if self.stores and run.crew:
             from numahac.parallel.dask.tiles import gather_condensed
@@ -171,11 +198,8 @@ class ByPairs(NamedTuple):
             return self._merge_stored(run, layout, in_place(condensed, slots, magnifier), None)
         if self.stores and not run.team:
             run.own_pairs = slots * (slots - 1) // 2
-            if isinstance(source, Chunk) and self.is_square(layout.row_bytes):
-                return self._merge_square(run, measure_square(job.metric, source))
             if isinstance(source, Chunk):
-                measure = measure_square if slots <= ONE_TILE else measure_condensed
-                source = measure(job.metric, source)
+                source = measure_upper(metric, source)
             return self._merge_stored(run, layout, in_place(source, slots, magnifier), None)
         bounds = self._screen(run) if self._is_screened else None
         with _row_scanner(run, layout, source) as scanner:
@@ -197,7 +221,8 @@ class ByPairs(NamedTuple):
     ) -> Merges:
         """A `scanner` has had its first pass."""
         if self.is_square(layout.row_bytes):
-            return self._merge_square(run, read_square(stored))
+            run.start_merging()
+            return square.merge_stored(self.job.rule, stored, layout.sizes)
         if self.job.rule == SINGLE and len(layout.sizes) <= MOST_BY_PRIM:
             run.start_merging()
             return prim.span(stored)
@@ -209,10 +234,6 @@ class ByPairs(NamedTuple):
         run.evaluations += lists.evaluations
         return merges
 
-    def _merge_square(self, run: Run, matrix: Doubles) -> Merges:
-        run.start_merging()
-        return square.merge_all(self.job.rule, row_addresses(matrix), self.job.sizes)
-
 
 @contextlib.contextmanager
 def _row_scanner(
@@ -222,7 +243,8 @@ def _row_scanner(
         from numahac.parallel.pairwise import Setting, TeamScanner
 
         setting = Setting(run.spread.both_ways, run.in_memfd, run.spread.central)
-        yield TeamScanner(run.team, layout, source, setting, run.spread.file)
+        yield (remote := TeamScanner(run.team, layout, source, setting, run.spread.file))
+        remote.unmap()
         run.team.end_stage()
     elif run.crew:
         from numahac.parallel.dask.pairwise import CrewScanner

@@ -34,6 +34,12 @@ class Spread(NamedTuple):
     partition: str = "block"
     file: FileSpan | None = None  # where the members can read the given distances
     cluster: Cluster | None = None
+    threads: int = 1  # of the calling process
+
+    @property
+    def shards(self) -> int:
+        """How many share the engine's work on this machine."""
+        return self.topology.workers if self.topology else self.threads
 
     @property
     def members(self) -> int:
@@ -125,6 +131,8 @@ def as_heights(job: Job, distances: Doubles, squared: bool = False) -> Doubles:
 class Route(Protocol):
     def seconds(self) -> float:
         """Guess one core's time for what a team would share, to within a small factor."""
+
+    def gains_from_threads(self) -> bool: ...
 
     def footprint(self, room: int, spread: Spread) -> Footprint:
         """Return the memory of the work and the team, given the `room` that the input leaves."""

@@ -21,6 +21,7 @@ from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _LOG_BYTES = 36  # for each slot
 _WALK_BYTES = 170  # if the merge loop takes over; building and sorting take less
+_WORTH_THREADS = 0.01  # seconds
 
 
 def suits_trees(job: Job) -> bool:
@@ -28,7 +29,7 @@ def suits_trees(job: Job) -> bool:
 
 
 def _parts(spread: Spread) -> int:
-    return spread.cluster.threads if spread.cluster else spread.members
+    return spread.cluster.threads if spread.cluster else spread.shards
 
 
 @dataclass
@@ -54,7 +55,7 @@ class ByVoronoi:
         search = slots * pairs * (0.85 + 0.08 * columns) * 1e-9
         upkeep = slots * (0.45 + 0.03 * columns) * 1e-6
         if job.rule in INVERTING:
-            return 0.2 * search, 0.8 * search + 3.5 * upkeep
+            return 0.2 * search, 0.8 * search + 3 * upkeep
         if self._kind == forest.MEAN_OF_PAIRS:
             return search + slots * slots * (0.15 + 0.025 * columns) * 1e-9, upkeep
         effort = {forest.POINTS: 0.4, forest.FARTHEST_PAIR: 3.5}.get(self._kind, 1.0)
@@ -65,10 +66,13 @@ class ByVoronoi:
         shared, _ = self.forecast
         return max(shared - len(self.job.sizes) * (0.35 + 0.01 * self.job.columns) * 1e-6, 0.0)
 
+    def gains_from_threads(self) -> bool:
+        return sum(self.forecast) > _WORTH_THREADS
+
     def footprint(self, room: int, spread: Spread) -> Footprint:
         slots = len(self.job.sizes)
         shared = self._shape([slots] + [0] * 2 * (_parts(spread) - 1)).extents()[-1]
-        desks = spread.members * (5000 * (self.job.columns + 10))
+        desks = spread.shards * (5000 * (self.job.columns + 10))
         finish = 64 * min(slots, forest.MOST_IN_MATRIX) ** 2 * (self._kind == forest.MEAN_OF_PAIRS)
         own = _LOG_BYTES * slots + max(_WALK_BYTES * slots, finish)
         if spread.cluster:  # beside each copy lie its last state and the changes since
@@ -103,7 +107,7 @@ class ByVoronoi:
         if run.team:
             run.team.end_stage()
         if owners:
-            run.evaluations += engine.owner.pairs
+            run.evaluations += engine.pairs
         else:
-            run.own_pairs = engine.owner.pairs
+            run.own_pairs = engine.pairs
         return merges

@@ -3,17 +3,14 @@
 The log is nameless memory to which each report is appended by one write. The first one counts.
 """
 
-import contextlib
 import fcntl
 import os
 import pickle
 import signal
-import traceback
-
-import cloudpickle
 
 from numahac.errors import WorkerError
 from numahac.runtime import blocks
+from numahac.runtime.packed import PackedFault
 from numahac.runtime.wiring import Wiring
 
 # A block that vanishes is the echo of a death. This is how long that death has to be reported.
@@ -36,25 +33,13 @@ def new_log() -> int:
 
 
 def send(log: int, fault: BaseException) -> None:
-    trace = ""
-    if fault.__traceback__:
-        trace = f"Raised in process {os.getpid()}:\n{''.join(traceback.format_exception(fault))}"
-    whole = b""
-    with contextlib.suppress(Exception):
-        whole = cloudpickle.dumps(fault)
-    os.write(log, pickle.dumps((whole, trace)))
+    os.write(log, pickle.dumps((PackedFault.of(fault), os.getpid())))
 
 
 def receive(log: int) -> BaseException | None:
     """Return the first fault sent, if any: the exception itself, if it survives the journey."""
     try:
-        whole, trace = pickle.loads(os.pread(log, os.fstat(log).st_size, 0))
+        fault, pid = pickle.loads(os.pread(log, os.fstat(log).st_size, 0))
     except (EOFError, pickle.UnpicklingError):  # there is none, or its sender was killed midway
         return None
-    try:
-        fault = pickle.loads(whole)
-        if trace:
-            fault.add_note(trace)
-    except Exception:
-        return WorkerError(trace)
-    return fault
+    return fault.revived(f"in process {pid}")

@@ -34,6 +34,11 @@ class Machine:
     memory: int
     memory_limit: int | None
 
+    @property
+    def usable_cpus(self) -> int:
+        most = len(self.allowed_cpus)
+        return max(1, min(most, round(self.cpu_quota or most)))
+
     def home_of(self, cpu: int) -> int:
         """Return the node whose memory `cpu` gets on first touch: the nearest that we may use."""
         own = next((node for node in self.nodes if cpu in node.cpus), self.nodes[0])

@@ -121,9 +121,7 @@ class Topology:
 
 
 def lay_out(machine: Machine, workers: int | None) -> Topology:
-    if workers is None:
-        most = len(machine.allowed_cpus)
-        workers = max(1, min(most, round(machine.cpu_quota or most)))
+    workers = machine.usable_cpus if workers is None else workers
     sibling_rank = {cpu: rank for core in machine.cores for rank, cpu in enumerate(core)}
     homes = {cpu: machine.home_of(cpu) for cpu in machine.allowed_cpus}
     taken: Counter[tuple[int, int]] = Counter()

@@ -71,6 +71,11 @@ class Cutter:
         return labels
 
 
+def check_one_cut(n_clusters: object, height: object) -> None:
+    if (n_clusters is None) == (height is None):
+        raise ValueError("give exactly one of n_clusters and height")
+
+
 def check_count(n_clusters: object, points: int) -> int:
     count = whole_number(n_clusters, "n_clusters", least=1)
     if count > points:
@@ -118,8 +123,7 @@ def cut(
            [0, 1],
            [1, 2]])
     """
-    if (n_clusters is None) == (height is None):
-        raise ValueError("give exactly one of n_clusters and height")
+    check_one_cut(n_clusters, height)
     tree = check_tree(Z)
     cutter = Cutter(tree)
     asked: Any = np.asarray(n_clusters if height is None else height, dtype=object)

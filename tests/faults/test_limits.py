@@ -218,6 +218,10 @@ def test_500_calls_leave_nothing_behind(layout, monkeypatch):
     assert len(teams) == 2  # this process alone, and one team
 
 
+def import_this_module(member):
+    member.report_own(None)
+
+
 def fragment_the_heap(member):
     pieces = [bytes([1]) * 50_000 for _ in range(4000)]
     member.survivors = pieces[::100]
@@ -226,10 +230,12 @@ def fragment_the_heap(member):
 
 def test_an_idle_team_sleeps_and_gives_its_memory_back(start_team, layout):
     team = start_team(layout(2))
+    team.order(import_this_module)
+    team.gather()
     before = footprint(team.pids)[0]
     team.order(fragment_the_heap)
     team.gather()
-    wait_until(lambda: footprint(team.pids)[0] < before + 40_000_000)  # it took ten times that
+    wait_until(lambda: footprint(team.pids)[0] < before + 20_000_000)  # it took 20 times that
 
     def cpu_seconds():
         return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in team.pids)

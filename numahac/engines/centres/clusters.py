@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numahac import threads
 from numahac.arrays import Doubles, Ints, Longs, Records, record, signed
 from numahac.engines.centres import sketches as sk
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import AVERAGE, WEIGHTED, lightness, merged_spread, shares
-from numahac.metrics.points import MAGNITUDE, Points, read_row, squared_norm
+from numahac.metrics.points import MAGNITUDE, Points, expect_row, read_row, squared_norm
 from numahac.simd import prefetch
 
 _ZOOM = sk.REACH / 2.0 ** (MAGNITUDE + 1)
@@ -67,12 +68,18 @@ def new_centres(
         sketches,
         is_coarse,
     )
-    _plant(centres, rows, sizes, np.empty((_SAMPLE, columns)))
+    _find_origin(centres, rows, np.empty((_SAMPLE, columns)))
+
+    def plant(span: range) -> None:
+        own = centres._replace(scratch=centres.scratch.copy())
+        _plant(own, rows, sizes, span.start, span.stop)
+
+    threads.share(plant, threads.spans(len(rows), columns))
     return centres
 
 
 @kernel
-def _plant(centres: Centres, rows: Longs, sizes: Doubles, sample: Doubles) -> None:
+def _find_origin(centres: Centres, rows: Longs, sample: Doubles) -> None:
     for index in range(_SAMPLE):
         read_row(centres.points, rows[index % len(rows)], sample[index])
     for index in range(0, 3 * (_SAMPLE // 2), 3):  # each median joins the back of the queue
@@ -84,7 +91,14 @@ def _plant(centres: Centres, rows: Longs, sizes: Doubles, sample: Doubles) -> No
         for k in range(len(a)):
             centres.scratch[2, k] = max(min(a[k], b[k]), min(max(a[k], b[k]), c[k]))
             sample[index // 3, k] = centres.scratch[2, k]
-    for slot in range(len(rows)):
+
+
+@kernel
+def _plant(centres: Centres, rows: Longs, sizes: Doubles, start: int, stop: int) -> None:
+    for slot in range(start, stop):
+        expect_row(
+            centres.points, rows[min(slot + 2, stop - 1)], 0, min(centres.scratch.shape[1], 128)
+        )
         cluster = centres.clusters[slot]
         cluster.size, cluster.anchor = sizes[slot], rows[slot]
         centres.sketches[slot, sk.SLOT] = centres.sketches[slot, sk.GROUP] = slot

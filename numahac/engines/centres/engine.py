@@ -1,16 +1,17 @@
 """The `neighbors` engine for centres: candidate lists, refilled by flat scans of sketches."""
 
+import functools
 from typing import Protocol
 
 import numpy as np
 
-from numahac import meter
+from numahac import meter, threads
 from numahac.arrays import Ints, Longs
 from numahac.engines.candidates import list_bytes, new_lists
 from numahac.engines.centres import publishing
 from numahac.engines.centres.clusters import CLUSTER, EVALUATIONS, MOST_YOUNG, Centres
 from numahac.engines.centres.refinement import absorb
-from numahac.engines.centres.shard import Answer, Batch, Shard, keep_nearest, no_neighbors
+from numahac.engines.centres.shard import Answer, Batch, Shard, combine, keep_nearest, no_neighbors
 from numahac.engines.centres.sketches import GROUP, HEADER, sketch_words
 from numahac.engines.space import Pace, Request
 from numahac.linkages import INVERTING
@@ -54,26 +55,42 @@ def estimate_bytes(slots: int, columns: int, shards: int, both_ways: bool) -> in
 
 
 class LocalScanner:
-    """One shard, in this process."""
+    """A shard for each thread of this process, dealt slot by slot."""
 
-    shard: Shard
+    def __init__(self) -> None:
+        self._shards: list[Shard] = []
 
     def first_pass(self, sketches: Ints, depth: int) -> Longs:
-        slots, words = sketches.shape
-        self.shard = Shard(slots, words, no_neighbors(slots, depth))
-        self.shard.adopt(sketches)
+        (slots, words), count = sketches.shape, threads.count()
+        shards = [
+            Shard(slots, words, no_neighbors(-(-slots // count), depth)) for _ in range(count)
+        ]
         step, nearest = chunk_rows(words, depth), no_neighbors(slots, depth)
-        for at in meter.along_triangle(range(0, slots, step)):
-            self.shard.meet(sketches[at : at + step], nearest[at : at + step])
-        keep_nearest(nearest, *self.shard.end_first_pass())
+
+        def adopt(rank: int) -> None:
+            for at in range(rank, slots, step * count):
+                shards[rank].adopt(np.ascontiguousarray(sketches[at : at + step * count : count]))
+
+        def meet(turn: int, shift: int, rank: int) -> None:
+            """Shards take different chunks, so that each can improve the lists in place."""
+            if (at := turn + (rank + shift) % count * step) < slots:
+                shards[rank].meet(sketches[at : at + step], nearest[at : at + step])
+
+        threads.share(adopt, range(count))
+        for turn in meter.along_triangle(range(0, slots, step * count)):
+            for shift in range(count):
+                threads.share(functools.partial(meet, turn, shift), range(count))
+        for shard in shards:
+            keep_nearest(nearest, *shard.end_first_pass())
+        self._shards = shards
         return nearest
 
     def scan(self, batch: Batch) -> Answer:
-        return self.shard.scan(batch)
+        return combine(threads.share(lambda shard: shard.scan(batch), self._shards))
 
     @property
     def pairs(self) -> int:
-        return self.shard.pairs
+        return sum(shard.pairs for shard in self._shards)
 
 
 class CentreEngine:

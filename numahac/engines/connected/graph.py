@@ -11,11 +11,11 @@ import numpy as np
 
 from numahac.arrays import Longs, Records, record
 from numahac.jit import helper, inlined, kernel
+from numahac.simd import SCATTER
 
 NONE = -1
 
 _HALF = record(slot=np.int64, next=np.int64)
-_SCATTER = 0x2545F4914F6CDD1D
 
 
 class Graph(NamedTuple):
@@ -54,7 +54,7 @@ def ends(graph: Graph, edge: int) -> tuple[int, int]:
 
 @inlined
 def _bucket(graph: Graph, a: int, b: int) -> int:
-    return ((min(a, b) * _SCATTER + max(a, b)) * _SCATTER >> 24) & (len(graph.buckets) - 1)
+    return ((min(a, b) * SCATTER + max(a, b)) * SCATTER >> 24) & (len(graph.buckets) - 1)
 
 
 @inlined

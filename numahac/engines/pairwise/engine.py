@@ -1,18 +1,19 @@
 """Candidate lists, refilled from rows of distances: stored (`matrix`) or measured (`neighbors`)."""
 
+import functools
 from collections.abc import Callable
 from typing import Protocol, Self
 
 import numpy as np
 
-from numahac import meter
+from numahac import meter, threads
 from numahac.arrays import Doubles, Ints, Longs
 from numahac.background import checkpoint
 from numahac.engines.candidates import MERGES, list_bytes, new_lists
 from numahac.engines.pairwise import cache
 from numahac.engines.pairwise.clusters import absorb, absorb_awaited, new_pairwise
 from numahac.engines.pairwise.folding import LANES
-from numahac.engines.pairwise.nearest import DEPTH, Nearest
+from numahac.engines.pairwise.nearest import DEPTH, Nearest, combine
 from numahac.engines.pairwise.part import Layout, Part
 from numahac.engines.pairwise.rows import OFFSET, OWNER
 from numahac.engines.pairwise.shard import (
@@ -26,12 +27,12 @@ from numahac.engines.pairwise.shard import (
 )
 from numahac.engines.pairwise.sources import MeasuredSource, Source, StoredSource
 from numahac.engines.space import Merges, Monitor, Pace, Request
-from numahac.engines.whole import prim, square
+from numahac.engines.whole import bridges, square
 from numahac.jit import kernel
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.measure import Chunk
 from numahac.metrics.probe import Probe
-from numahac.metrics.stored import Stored, address_of, read_square, row_addresses, square_bytes
+from numahac.metrics.stored import Stored, address_of
 from numahac.simd import doubles_at
 
 _MOST_APART = 4096
@@ -40,7 +41,7 @@ _MOST_FRESH = 1024  # points without a row, in a batch: their pairs are measured
 # But before the first scan, every merge that the lists allow shortens all rows.
 _FEWEST_HELD, _MOST_HELD = 48, 512
 _MOST_LEFT = 0.6  # of the clusters: with more, copying all distances is quicker than folding them
-_MOST_RESCANNED = 0.15  # of the points: by then, Prim's algorithm would have been a third done
+_MOST_RESCANNED = 0.02  # of the points: more would cost as much as a pass along all rows
 
 
 class Scanner(Protocol):
@@ -66,39 +67,52 @@ def estimate_bytes(slots: int, shards: int) -> int:
 
 
 class LocalScanner:
-    """Runs the first pass on `source`, points or distances, in this process."""
+    """Runs the first pass on `source`, points or distances, on the threads of this process.
+
+    All rows lie in one block, so to the cache they are one shard.
+    """
 
     shards = 1
 
     def __init__(self, layout: Layout, source: Chunk | Stored) -> None:
         self.layout, grid = layout, layout.grid
         self._block = np.empty(layout.nbytes, np.uint8)
-        self._part = part = Part(layout, self._block, lambda offset, size: None)
-        self.nearest, self.stored = part.nearest, None
-        self._source: Source
-        if isinstance(source, Chunk):
-            chunks = [] if layout.screened else source.split(grid.side)
-            for band in meter.along_triangle(range(len(chunks))[::-1]):
-                for left in reversed(chunks[: band + 1]):
-                    part.meet(left, chunks[band])
-            self._source = MeasuredSource(layout.metric, source)
-            if layout.tile_bytes:
-                self.stored = grid.stored(np.array(address_of(self._block)), layout.magnifier)
-        else:
-            self.stored = source
-            for band in meter.along_triangle(range(grid.bands)[::-1], rising=True):
-                part.read(self.stored, band)
+        parts = [Part(layout, self._block, lambda *_: None) for _ in range(threads.count())]
+        self.stored = None if isinstance(source, Chunk) else source
         if self.stored:
-            self._source = StoredSource(self.stored)
+            hands = [functools.partial(part.read, self.stored) for part in parts]
+            threads.share_among(hands, meter.along_triangle(range(grid.bands)[::-1], rising=True))
+        elif isinstance(source, Chunk) and not layout.screened:
+            chunks = source.split(grid.side)
+            hands = [functools.partial(part.meet_column, chunks) for part in parts]
+            threads.share_among(hands, meter.along_triangle(range(grid.bands)[::-1]))
+        if layout.tile_bytes and not self.stored:
+            self.stored = grid.stored(np.array(address_of(self._block)), layout.magnifier)
+        self.nearest = combine([part.nearest for part in parts])
+        self._first_pairs = sum(part.pairs for part in parts)
         self.row_blocks = np.array([address_of(self._block) + layout.tile_bytes])
-        self._shard = Shard(layout.rule, layout.lightness, self._source, 0, self.row_blocks)
+        self._sources = [self._source(source) for _ in parts]
+        self._shards = [
+            Shard(layout.rule, layout.lightness, own, rank, self.row_blocks.repeat(len(parts)))
+            for rank, own in enumerate(self._sources)
+        ]
+
+    def _source(self, given: Chunk | Stored) -> Source:
+        if self.stored:
+            return StoredSource(self.stored)
+        assert isinstance(given, Chunk)
+        return MeasuredSource(self.layout.metric, given)
 
     def scan(self, batch: Batch | ApartBatch) -> list[Answer]:
-        return [self._shard.scan(batch)]
+        if isinstance(batch, Batch):
+            jobs = batch.jobs.copy()
+            jobs[:, OWNER] = np.arange(len(jobs)) % len(self._shards)
+            batch = batch._replace(jobs=jobs)
+        return threads.share(lambda shard: shard.scan(batch), self._shards)
 
     @property
     def pairs(self) -> int:
-        return self._part.pairs + self._source.pairs
+        return self._first_pairs + sum(source.pairs for source in self._sources)
 
 
 @kernel
@@ -121,6 +135,7 @@ class PairwiseEngine:
         self.pace = Pace(slots, 1 if layout.rule in INVERTING else max(_MOST_HELD, slots // 4))
         self._cache = cache.new_cache(slots, layout.row_bytes, scanner.shards)
         self._scanner, self._rescanned = scanner, 0
+        self._roots = self.lists.parents  # of the components, once scans are outdone
 
     @property
     def evaluations(self) -> int:
@@ -141,17 +156,13 @@ class PairwiseEngine:
         if len(early.distances) == len(self.lists.heads) - 1 or not self._is_outdone():
             return early
         if rule == SINGLE:
-            return prim.span(stored)
+            return early.followed_by(bridges.connect(stored, self._roots)).by_height()
         slots = np.flatnonzero(self.lists.parents == np.arange(len(self.lists.heads)))
         layout = self._scanner.layout
-        if len(slots) > _MOST_LEFT * len(layout.sizes) and layout.row_bytes >= square_bytes(
-            len(layout.sizes)
-        ):
-            matrix = read_square(stored)
-            return square.merge_all(rule, row_addresses(matrix), layout.sizes)
-        late = square.merge_all(rule, self._contract(slots), self.space.clusters["size"][slots])
-        pairs = np.concatenate((early.pairs, slots[late.pairs]))
-        merges = Merges(pairs, np.concatenate((early.distances, late.distances)))
+        if len(slots) > _MOST_LEFT * len(layout.sizes) and layout.holds_square:
+            return square.merge_stored(rule, stored, layout.sizes)
+        late = square.merge_rows(rule, self._contract(slots), self.space.clusters["size"][slots])
+        merges = early.followed_by(late._replace(pairs=slots[late.pairs]))
         return merges if rule in INVERTING else merges.in_order()
 
     def _contract(self, slots: Longs) -> Longs:
@@ -204,6 +215,7 @@ class PairwiseEngine:
     def refill_apart(self, queries: Ints, groups: Ints) -> None:
         self._rescanned += len(queries) if self._scanner.stored else 0
         if self._is_outdone():
+            self._roots = groups
             return
         for start in range(0, len(queries), _MOST_APART):
             self._scan(ApartBatch(queries[start : start + _MOST_APART], groups))

@@ -8,8 +8,9 @@ import numpy as np
 
 from numahac.arrays import Bytes, Doubles
 from numahac.engines.pairwise.nearest import STEP, no_nearest, survey
+from numahac.engines.whole.square import square_bytes
 from numahac.linkages import WARD
-from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.measure import Chunk, Yardstick
 from numahac.metrics.stored import Grid, Stored, address_of
 from numahac.metrics.table import Metric
 
@@ -32,6 +33,10 @@ class Layout(NamedTuple):
         return (self.tile_bytes + self.row_bytes) // 64 * 64 + 64 + 8 * STEP
 
     @property
+    def holds_square(self) -> bool:
+        return self.row_bytes >= square_bytes(len(self.sizes))
+
+    @property
     def grid(self) -> Grid:
         return Grid.over(len(self.sizes), 32 if self.is_dealt else 4)
 
@@ -51,7 +56,7 @@ class Part:
         lightness = layout.lightness
         self._lightness = lightness[:1] if lightness.min() == lightness.max() else lightness
         self._scratch = np.empty((self.grid.side, self.grid.side))
-        self._ruler: Ruler | None = None
+        self._yardstick: Yardstick | None = None
         self.nearest = no_nearest(self.grid.points)
         self.tiles: list[tuple[int, int]] = []
         self.pairs = 0
@@ -60,9 +65,13 @@ class Part:
         """Compute the tile of two chunks, if it is not below the diagonal."""
         if left.start <= right.start:
             row, column = left.start >> self.grid.shift, right.start >> self.grid.shift
-            if not self._ruler or self._ruler.right.start != right.start:
-                self._ruler = Ruler(self.layout.metric, right)
-            self.fill(row, column, functools.partial(self._ruler.measure, left))
+            if not self._yardstick or self._yardstick.right.start != right.start:
+                self._yardstick = Yardstick(self.layout.metric, right)
+            self.fill(row, column, functools.partial(self._yardstick.measure, left))
+
+    def meet_column(self, chunks: list[Chunk], band: int) -> None:
+        for left in reversed(chunks[: band + 1]):
+            self.meet(left, chunks[band])
 
     def fill(self, row: int, column: int, write: Callable[[Doubles], None]) -> None:
         grid, tile = self.grid, self._scratch

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from numahac.arrays import Doubles, Longs
-from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.measure import Chunk, Yardstick
 from numahac.metrics.stored import Stored, read_cross, read_upper_halves
 from numahac.metrics.table import Metric
 
@@ -43,10 +43,10 @@ class MeasuredSource:
         self.tile_rows = _TILE_ROWS * (4 if points.points.width > _WIDE else 1)
 
     def against(self, lanes: Longs) -> Tiler:
-        ruler = Ruler(self._metric, self._points.take(lanes))
+        yardstick = Yardstick(self._metric, self._points.take(lanes))
 
         def measure(points: Longs, out: Doubles) -> None:
-            ruler.measure(self._points.take(points), out)
+            yardstick.measure(self._points.take(points), out)
             self.pairs += len(points) * len(lanes)
 
         return measure

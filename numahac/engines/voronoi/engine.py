@@ -1,11 +1,12 @@
 """Take turns between searching, which the parts' owners do, and merging."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from numahac import meter
+from numahac import meter, threads
 from numahac.arrays import Bytes, Doubles, Ints, Longs, aligned_zeros
 from numahac.engines import merge_loop
 from numahac.engines.space import Merges, Monitor
@@ -64,6 +65,10 @@ class Owner:
         members.fill_matrix(forest.members, self.scout.desk, branches, cells[part:], forest.matrix)
 
 
+def _take(step: Callable[..., None], arguments: tuple[Any, ...], part: int) -> None:
+    step(part, *arguments)
+
+
 class Team(Protocol):
     buffer: Bytes
 
@@ -87,7 +92,9 @@ class VoronoiEngine:
         buffer = team.buffer if team else aligned_zeros(shape.extents()[-1])
         self._forest, self._team = shape.forest(buffer), team
         shape.divide(self._forest.parts)
-        self.owner = Owner(self._forest)
+        self.owner, parts = Owner(self._forest), range(len(shape.counts))
+        # Without a team, threads own the parts.
+        self._owners = [Owner(self._forest, parts) for _ in parts if len(parts) > 1 and not team]
         self._slots = self._built = sum(shape.counts)
         self._log = merging.new_log(self._slots)
 
@@ -107,6 +114,11 @@ class VoronoiEngine:
         elif self._merge_rounds(is_enough) and self._walk(is_enough) and self._alive > 1:
             self._finish_by_matrix()
         return log.in_order(self._merges)
+
+    @property
+    def pairs(self) -> int:
+        """Those that this process has bounded or measured."""
+        return sum(owner.pairs for owner in (self.owner, *self._owners))
 
     @property
     def _merges(self) -> int:
@@ -129,8 +141,9 @@ class VoronoiEngine:
         if self._team and (is_large or step == "plant"):
             self._team.each(step, *arguments)
         else:
-            for part in range(len(forest.parts)):
-                getattr(self.owner, step)(part, *arguments)
+            owners = self._owners if is_large and self._owners else [self.owner]
+            hands = [functools.partial(_take, getattr(owner, step), arguments) for owner in owners]
+            threads.share_among(hands, range(len(forest.parts)))
 
     def _rebuild_if_due(self) -> bool:
         if is_due := self._alive <= _REBUILD_AT * self._built:
@@ -215,7 +228,7 @@ class VoronoiEngine:
             meter.report((turn + 1) / turns)
         means = forest.matrix[: len(slots), : len(slots)]
         matrix = np.ascontiguousarray(means + means.T)
-        merges = square.merge_all(
+        merges = square.merge_rows(
             forest.rule, row_addresses(matrix), forest.clusters["size"][slots]
         )
         merging.record_all(forest, self._log, slots, merges)

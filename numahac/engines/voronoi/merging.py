@@ -13,6 +13,7 @@ from numahac.arrays import Doubles, Ints, Longs, signed, unsigned
 from numahac.engines.space import Merges
 from numahac.engines.voronoi.forest import CENTRES, FREE_LOW, LOWS_USED, MERGES, ROUND, Forest
 from numahac.engines.voronoi.members import add_fork
+from numahac.engines.voronoi.tiles import comes_first
 from numahac.jit import inlined, kernel
 from numahac.lanes import WIDTH
 from numahac.linkages import (
@@ -132,10 +133,18 @@ def record_all(forest: Forest, log: Log, slots: Ints, merges: Merges) -> None:
 
 
 @inlined
-def _edge_key(forest: Forest, x: int) -> tuple[float, int]:
-    """Return the length of the edge to x's partner, and its rank among equals."""
-    own, other = signed(forest.names[x]), signed(forest.names[forest.clusters[x].partner])
-    return forest.clusters[x].gap, (own ^ other) << 31 | min(own, other)
+def _ends(forest: Forest, x: int) -> tuple[int, int]:
+    y = signed(forest.clusters[x].partner)
+    return (x, y) if comes_first(forest, x, y) else (y, x)
+
+
+@inlined
+def _has_better_edge(forest: Forest, x: int, rival: int) -> bool:
+    """Order the edges to partners by length, and then by their ends."""
+    if forest.clusters[x].gap != forest.clusters[rival].gap:
+        return forest.clusters[x].gap < forest.clusters[rival].gap
+    (a, b), (c, d) = _ends(forest, x), _ends(forest, rival)
+    return comes_first(forest, b if a == c else a, d if a == c else c)
 
 
 @inlined
@@ -152,7 +161,7 @@ def join_components(forest: Forest, log: Log, parents: Ints, exits: Ints) -> flo
         group = signed(np.uint32(groups[x]))
         if (clusters[x].gap <= shortest[group]) & _leads_out(forest, x):
             rival = signed(exits[group])
-            if rival < 0 or _edge_key(forest, x) < _edge_key(forest, rival):
+            if rival < 0 or _has_better_edge(forest, x, rival):
                 exits[group] = x
     for group in range(len(groups)):
         x = signed(exits[group])
@@ -162,8 +171,8 @@ def join_components(forest: Forest, log: Log, parents: Ints, exits: Ints) -> flo
             exits[group], shortest[group] = -1, math.inf
             if a != b:
                 parents[max(a, b)] = min(a, b)
-                length, rank = _edge_key(forest, x)
-                _write(forest, log, x, y, length, rank)
+                own, other = signed(forest.names[x]), signed(forest.names[y])
+                _write(forest, log, x, y, clusters[x].gap, min(own, other) << 31 | max(own, other))
     for x in range(len(groups)):  # a parent comes before its children
         groups[x] = parents[x] = parents[np.uint32(parents[x])]
     for x in range(len(groups)):

@@ -1,7 +1,7 @@
 """Find the nearest of some clusters of one leaf, in one walk of the forest.
 
 Tiles only exclude. What they let through is judged by `distance`, and ties fall by `name ^ own
-name`, so a partner does not depend on the shape of any tree.
+name`, or among points by their coordinates, so a partner does not depend on the shape of any tree.
 """
 
 import math
@@ -26,7 +26,7 @@ from numahac.engines.voronoi.forest import (
     Forest,
 )
 from numahac.engines.voronoi.members import Desk, count_points, new_desk
-from numahac.engines.voronoi.tiles import common_group, squared_distances
+from numahac.engines.voronoi.tiles import comes_first, common_group, squared_distances
 from numahac.jit import helper, inlined, kernel
 from numahac.lanes import WIDTH, Lanes, greatest, higher, least, load, multiply_add
 from numahac.simd import doubles_at, fetch_and_add, lowest_bit
@@ -136,6 +136,8 @@ def _meet(forest: Forest, scout: Scout, home: int, active: int, leaf: int) -> in
 @inlined
 def _is_preferred(forest: Forest, x: int, y: int, rival: int) -> bool:
     names = forest.names
+    if rival >= 0 and forest.kind == POINTS:
+        return comes_first(forest, y, rival)
     return rival < 0 or names[x] ^ names[y] < names[x] ^ names[rival]
 
 

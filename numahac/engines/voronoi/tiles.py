@@ -39,6 +39,16 @@ def common_group(tile: Doubles, mask: int, otherwise: float) -> float:
 
 
 @inlined
+def comes_first(forest: Forest, x: int, y: int) -> bool:
+    """Order points by their coordinates. Ties that fall one way join a lattice in few rounds."""
+    own, other = forest.centres[unsigned(x)], forest.centres[unsigned(y)]
+    for k in range(len(own)):
+        if own[k] != other[k]:
+            return own[k] < other[k]
+    return forest.names[x] < forest.names[y]
+
+
+@inlined
 def _set(tile: Doubles, row: int, lane: int, value: float) -> bool:
     differs, tile[unsigned(row), lane] = tile[unsigned(row), lane] != value, value
     return differs

@@ -30,7 +30,9 @@ from numahac.engines.voronoi.search import Scout, search_leaf
 from numahac.engines.voronoi.tiles import tidy_path
 from numahac.jit import inlined, kernel
 from numahac.lanes import WIDTH
+from numahac.simd import prefetch
 
+_MOST_LINES = 16  # of a tile, to fetch ahead; a longer burst would be dropped
 _CLUSTER = record(size=np.float64, slot=np.int32, part=np.int32)
 
 
@@ -85,6 +87,28 @@ def _unite(
     for x in kept, gone:
         clear(lists, x, math.inf, False)
     _settle(walker, lists, kept, math.inf)
+
+
+@space.expect.of(Walker)
+@inlined
+def _expect(walker: Walker, x: int, stage: int) -> None:
+    forest = walker.forest
+    if stage == 0:
+        prefetch(walker.clusters, x)
+        return
+    slot, columns = signed(walker.clusters[x].slot), forest.centres.shape[1]
+    if stage == 1:
+        prefetch(forest.clusters, slot)
+        prefetch(forest.centres, slot * columns)
+        prefetch(forest.names, slot)
+        prefetch(walker.numbers, slot)
+        return
+    leaf, values = signed(forest.clusters[slot].place) // WIDTH, WIDTH * forest.leaves.shape[1]
+    prefetch(forest.lows, forest.clusters[slot].low * columns)
+    prefetch(forest.leaf_links, leaf)
+    prefetch(forest.leaf_slots, leaf * WIDTH)
+    for at in range(0, min(values, 8 * _MOST_LINES), 8):
+        prefetch(forest.leaves, leaf * values + at)
 
 
 @space.must_scan.of(Walker)

@@ -11,8 +11,9 @@ from numahac import __version__
 from numahac.errors import WorkerError
 from numahac.parallel.dask.cluster import MESSAGE_BYTES, Cluster, Load
 from numahac.parallel.dask.host import Effort, Loader, Receiver
-from numahac.parallel.dask.line import Fault, Line, LostError, Request
+from numahac.parallel.dask.line import Line, LostError, Request
 from numahac.runtime import cargo
+from numahac.runtime.packed import PackedFault
 
 _log = logging.getLogger("numahac")
 
@@ -90,9 +91,9 @@ class Crew:
                 losses.append(reply)
                 continue
             answer, self.efforts[address] = reply
-            if not isinstance(answer, Fault):
+            if not isinstance(answer, PackedFault):
                 answers[address] = answer
-            elif isinstance(fault := answer.revived(address), LostError):
+            elif isinstance(fault := answer.revived(f"on the Dask worker {address}"), LostError):
                 losses.append(fault)
             else:
                 raise fault

@@ -19,9 +19,10 @@ from distributed import get_worker
 
 from numahac.arrays import aligned_zeros
 from numahac.errors import WorkerError
-from numahac.parallel.dask.line import Fault, Line, LostError, Request
+from numahac.parallel.dask.line import Line, LostError, Request
 from numahac.runtime import cargo
 from numahac.runtime.machine import allowed_cpus
+from numahac.runtime.packed import PackedFault
 
 
 class Effort(NamedTuple):
@@ -66,8 +67,8 @@ class Site:
         for address, reply in replies.items():
             if isinstance(reply, LostError):
                 raise LostError(*reply.args)
-            if isinstance(reply[0], Fault):
-                raise reply[0].revived(address)
+            if isinstance(reply[0], PackedFault):
+                raise reply[0].revived(f"on the Dask worker {address}")
         return {address: answer for address, (answer, _) in replies.items()}
 
     def count(self, pairs: int, messages: int = 0, size: int = 0) -> None:
@@ -92,7 +93,7 @@ class Host:
         try:
             answer = self._carry_out(*pickle.loads(request))
         except BaseException as fault:  # not even a metric's `sys.exit` is to end the worker
-            answer = Fault.of(fault)
+            answer = PackedFault.of(fault)
             traceback.clear_frames(fault.__traceback__)  # they may hold the server in a cycle
         return pickle.dumps((answer, self._site.effort), pickle.HIGHEST_PROTOCOL)
 

@@ -8,15 +8,12 @@ import asyncio
 import concurrent.futures
 import contextlib
 import pickle
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 from distributed.actor import ProxyRPC
 from distributed.protocol import to_serialize
-
-from numahac.errors import WorkerError
 
 _PATIENCE = 0.5  # seconds of waiting between two checks that the wait can still end
 
@@ -25,29 +22,6 @@ Request = tuple[Any, ...]  # a server's class or method, and then its arguments
 
 class LostError(Exception):
     """A worker has gone, or cannot be reached. The arguments are its address and the sign of it."""
-
-
-class Fault(NamedTuple):
-    """An exception on its way from a worker, whether or not it survives pickling."""
-
-    pickled: bytes
-    trace: str
-
-    @classmethod
-    def of(cls, fault: BaseException) -> "Fault":
-        pickled = b""
-        with contextlib.suppress(Exception):
-            pickled = cloudpickle.dumps(fault) if isinstance(fault, Exception) else b""
-        return cls(pickled, "".join(traceback.format_exception(fault)))
-
-    def revived(self, address: str) -> Exception:
-        note = f"Raised on the Dask worker {address}:\n{self.trace}"
-        try:
-            fault = pickle.loads(self.pickled)
-        except Exception:
-            return WorkerError(note)
-        fault.add_note(note)
-        return fault
 
 
 class Line:

@@ -8,7 +8,7 @@ from numahac import meter
 from numahac.arrays import Doubles, Longs
 from numahac.engines.pairwise.nearest import Nearest, combine, no_nearest
 from numahac.engines.pairwise.part import Layout, Part
-from numahac.metrics.measure import Chunk, Ruler
+from numahac.metrics.measure import Chunk, Yardstick
 from numahac.metrics.stored import in_place, write_tile
 from numahac.parallel.dask.cluster import MESSAGE_BYTES
 from numahac.parallel.dask.crew import Crew
@@ -18,7 +18,7 @@ _ROUNDS = 16  # of a pass that returns no tiles: enough to show progress
 
 
 def _all_tiles(layout: Layout) -> Longs:
-    """Return rows of (row, column). Those of one column follow each other, and share a ruler."""
+    """Return rows of (row, column). Those of one column are adjacent, and share a yardstick."""
     return np.column_stack(np.tril_indices(layout.grid.bands))[::-1, ::-1]
 
 
@@ -82,13 +82,13 @@ class _Measurer:
         out = np.zeros((len(tiles), side, side))
 
         def measure_some(indices: Longs) -> None:
-            ruler = None
+            yardstick = None
             for index in indices:
                 self._site.check()
                 left, right = (chunks[band] for band in tiles[index])
-                if not ruler or ruler.right is not right:
-                    ruler = Ruler(self._layout.metric, right)
-                ruler.measure(left, out[index])
+                if not yardstick or yardstick.right is not right:
+                    yardstick = Yardstick(self._layout.metric, right)
+                yardstick.measure(left, out[index])
                 size = len(left.rows)
                 self._site.count(
                     size * (size - 1) // 2 if left is right else size * len(right.rows)

@@ -12,13 +12,13 @@ import numpy as np
 from numahac.arrays import Doubles, Longs
 from numahac.jit import inlined, kernel
 from numahac.metrics.points import Points, read_row
+from numahac.simd import SCATTER
 from numahac.spatial.partitioning.axes import AxisSides, AxisSplit, cut_at_ranks, moments
 from numahac.spatial.partitioning.boundaries import CutFinder, threshold_at
 from numahac.spatial.partitioning.shape import Quota
 from numahac.spatial.ruler import PointSet
 
 _FINENESS = 8  # slabs along an axis, for each that the parts alone would need
-_ODD = 0x2545F4914F6CDD1D
 
 
 class Lattice(NamedTuple):
@@ -56,8 +56,8 @@ def _hash_cells(points: Points, lattice: Lattice, pair: Doubles, table: Longs, c
         read_row(points, point, row)
         code = 0
         for k in range(len(row)):
-            mixed = (_slab(lattice, k, row[k]) + (k << 32)) * _ODD
-            code += (mixed ^ (mixed >> 29)) * _ODD
+            mixed = (_slab(lattice, k, row[k]) + (k << 32)) * SCATTER
+            code += (mixed ^ (mixed >> 29)) * SCATTER
         tag, place = code & -(1 << 32), (code >> 20) & (len(table) - 1)
         while table[place] != -1:
             if table[place] >> 32 == tag >> 32:

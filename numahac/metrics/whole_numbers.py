@@ -1,0 +1,49 @@
+"""Rows of whole numbers in a narrow range, such as pixels and counts, packed into 16 bits.
+
+Their squared differences sum exactly in integers, as they do in float64: so a distance keeps its
+bits, and takes a quarter of the instructions. Four share a float64, which is a normal number.
+"""
+
+import numpy as np
+
+from numahac import threads
+from numahac.arrays import Longs
+from numahac.metrics.points import UNFRAMED, Points, as_points
+from numahac.metrics.table import AS_GIVEN, SUM_OF_SQUARES, WHOLE_SQUARES, Metric
+
+_BIAS, _WIDEST = 0x4000, 0x3F00
+_LARGEST_SUM = 2**32 - 1
+_FEWEST_COLUMNS, _FEWEST_ROWS = 32, 1000  # below either, packing costs what it saves
+_SAMPLE = 16
+
+
+def packed_bytes(metric: Metric, points: object, rows: Longs) -> int:
+    """Return the size of a packed copy, or 0 if a few rows show that there will be none."""
+    if metric.fold != SUM_OF_SQUARES or metric.form != AS_GIVEN or not isinstance(points, Points):
+        return 0
+    if points.width < _FEWEST_COLUMNS or len(rows) < _FEWEST_ROWS:
+        return 0
+    sample = points.as_given[rows[:_SAMPLE]]
+    return 0 if (sample % 1).any() else len(points.as_given) * 8 * -(-points.width // 4)
+
+
+def pack_whole(metric: Metric, points: Points, exponent: int) -> tuple[Metric, Points] | None:
+    """Return a metric and points with the same distances, if all rows allow it."""
+    values = points.as_given
+    pieces = [slice(span.start, span.stop) for span in threads.spans(*values.shape)]
+    ends = np.array(threads.share(lambda at: (values[at].min(0), values[at].max(0)), pieces), float)
+    lows = ends[:, 0].min(axis=0)
+    widths = ends[:, 1].max(axis=0) - lows
+    if widths.max() > _WIDEST or (widths**2).sum() > _LARGEST_SUM:
+        return None
+    packed = np.zeros((len(values), -(-points.width // 4) * 4), np.int16)
+
+    def pack(at: slice) -> bool:
+        np.subtract(values[at], lows, out=packed[at, : points.width], casting="unsafe")
+        packed[at] += _BIAS
+        return bool((np.rint(values[at]) == values[at]).all())
+
+    if not all(threads.share(pack, pieces)):
+        return None
+    metric = metric._replace(fold=WHOLE_SQUARES, unit=4.0**exponent)
+    return metric, as_points(packed.view(np.float64), np.array([UNFRAMED]))

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist, squareform
+
+import numahac
+from numahac.engines.whole import bridges
+from tests import oracle
+
+
+@pytest.mark.parametrize("method", ["complete", "average", "ward", "centroid", "median"])
+@pytest.mark.parametrize("count", [3, 4, 5, 64, 301])
+def test_a_chain_through_all_points_outgrows_the_rows(method, count):
+    """Each point's nearest is the next, so all want a row before the first merge."""
+    y = pdist(np.geomspace(1e6, 1, count)[:, None])
+    oracle.check_on_matrix(numahac.linkage(y, method), squareform(y), method)
+
+
+@pytest.mark.usefixtures("never_small")
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_groups_that_outgrow_their_lists_are_joined_by_bridges(kind, is_tied, monkeypatch):
+    rng, connect, calls = np.random.default_rng(0), bridges.connect, []
+    monkeypatch.setattr(bridges, "connect", lambda *given: calls.append(1) or connect(*given))
+    groups = rng.permutation(np.repeat(np.arange(12), [700, *[40] * 11]))
+    X = 30 * rng.normal(size=(12, 3))[groups] + rng.normal(size=(len(groups), 3))
+    y = (pdist(X).round() if is_tied else pdist(X)).astype(kind)
+    oracle.check_on_matrix(numahac.linkage(y, "single"), squareform(y), "single")
+    assert calls
