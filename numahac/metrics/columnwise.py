@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac.arrays import Doubles
-from numahac.jit import helper, inlined, kernel
+from numahac.jit import inlined, kernel, vectorized
 from numahac.metrics.table import Metric
 
 _CANBERRA, _BRAYCURTIS, _HAMMING, _SEUCLIDEAN, _MAHALANOBIS = range(5)
@@ -36,6 +36,7 @@ class _Form(NamedTuple):
     kind: int
     weights: Doubles
     inverse: Doubles
+    gap: Doubles  # work space
 
 
 def is_columnwise(metric: Metric) -> bool:
@@ -54,14 +55,16 @@ def _describe(form: _Form, side: _Side) -> None:
                 image[j] += factor * column[j]
 
 
-@helper
-def _directly(inverse: Doubles, left: Doubles, i: int, right: Doubles, j: int) -> float:
-    total = 0.0
-    for k in range(len(inverse)):
-        image = 0.0
-        for other in range(len(inverse)):
-            image += inverse[k, other] * (left[other, i] - right[other, j])
-        total += image * (left[k, i] - right[k, j])
+@vectorized
+def _directly(form: _Form, left: Doubles, i: int, right: Doubles, j: int) -> float:
+    gap, total = form.gap, 0.0
+    for k in range(len(gap)):
+        gap[k] = left[k, i] - right[k, j]
+    for k in range(len(gap)):
+        image, row = 0.0, form.inverse[k]
+        for other in range(len(gap)):
+            image += row[other] * gap[other]
+        total += image * gap[k]
     return total
 
 
@@ -100,7 +103,7 @@ def _measure(form: _Form, left: _Side, right: _Side, sizes: Doubles, out: Double
             _add_column(form, left, i, right, k, sums, sizes)
         for j in range(len(sums) if form.kind == _MAHALANOBIS else 0):
             if not sizes[j] > _DOUBT * (left.reach[i] + right.reach[j]):
-                sums[j] = _directly(form.inverse, left.values, i, right.values, j)
+                sums[j] = _directly(form, left.values, i, right.values, j)
         for j in range(len(sums) if form.kind in (_BRAYCURTIS, _HAMMING) else 0):
             sums[j] /= sizes[j]
         for j in range(len(sums) if form.kind in (_SEUCLIDEAN, _MAHALANOBIS) else 0):
@@ -119,7 +122,7 @@ def measure_columnwise(metric: Metric, left: Doubles, right: Doubles) -> Doubles
     with np.errstate(all="ignore"):  # a bad variance gives a distance that is refused
         weights = np.asarray(parameters.get("V", np.ones(left.shape[1])), np.float64) ** -0.5
     weights = np.sqrt(abs(inverse.diagonal())) if len(inverse) else weights
-    form = _Form(_KINDS[metric.name, *parameters], weights, inverse)
+    form = _Form(_KINDS[metric.name, *parameters], weights, inverse, np.empty(len(inverse)))
     out = np.empty((len(left), len(right)))
     _measure(form, _side(form, left), _side(form, right), np.empty(len(right)), out)
     return out

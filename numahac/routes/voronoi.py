@@ -21,7 +21,7 @@ from numahac.routes.route import Footprint, Run, Spread, process_bytes
 
 _LOG_BYTES = 36  # for each slot
 _WALK_BYTES = 170  # if the merge loop takes over; building and sorting take less
-_WORTH_THREADS = 0.01  # seconds
+_WORTH_THREADS = 0.015  # seconds
 
 
 def suits_trees(job: Job) -> bool:

@@ -15,6 +15,15 @@ def test_a_chain_through_all_points_outgrows_the_rows(method, count):
     oracle.check_on_matrix(numahac.linkage(y, method), squareform(y), method)
 
 
+@pytest.mark.parametrize("method", ["complete", "average", "weighted", "ward", "centroid"])
+@pytest.mark.parametrize("hubs", [1, 3])
+def test_new_rows_take_their_distances_from_a_few_hubs(method, hubs):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 80)) * rng.permutation(np.geomspace(1, 1e6, 600))[:, None]
+    y = pdist(X + 1e9 * np.eye(hubs, 80)[rng.integers(hubs, size=600)])
+    oracle.check_on_matrix(numahac.linkage(y, method), squareform(y), method)
+
+
 @pytest.mark.usefixtures("never_small")
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 @pytest.mark.parametrize("is_tied", [False, True])

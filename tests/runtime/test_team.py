@@ -74,7 +74,7 @@ print(manager.kernel.shell.user_ns["pids"], file=sys.__stdout__)
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_team_starts_from_any_host_and_ends_with_it(host, tmp_path, child_environment):
-    numahac.linkage(X, workers=2)  # the compile notice would be noise below
+    numahac.linkage([[0], [1], [5]], workers=2)  # the compile notice would be noise below
     (tmp_path / "scripts").mkdir()
     script = tmp_path / "scripts/host.py"
     script.write_text(JOB + HOSTS[host])
