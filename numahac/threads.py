@@ -120,10 +120,14 @@ def share_among(hands: Sequence[Callable[[Item], Value]], items: Iterable[Item])
 
 
 def share(work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
-    return share_among([work] * max(1, min(len(items), MOST)), items)
+    if len(items) < 2:
+        return list(map(work, items))
+    return share_among([work] * min(len(items), MOST), items)
 
 
 def spans(rows: int, width: int) -> list[range]:
     """Split rows of `width` values into runs that are each worth handing to a thread."""
     step = _VALUES_IN_A_SPAN // max(width, 1) + 1
+    if rows <= step:
+        return [range(rows)]
     return [range(start, min(start + step, rows)) for start in range(0, rows, step)]

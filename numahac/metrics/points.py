@@ -194,7 +194,7 @@ def prepare(rows: Singles | Doubles, metric: Metric) -> Prepared[Points]:
             raise unusable_row(row, metric, cell)
         return size
 
-    largest = max(threads.share(frame, threads.spans(*rows.shape)), default=0.0)
+    largest = max(threads.share(frame, threads.spans(*rows.shape)))
     if metric.form != AS_GIVEN:
         return Prepared(points, MAGNITUDE)
     exponent = 0

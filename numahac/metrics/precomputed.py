@@ -61,7 +61,7 @@ def check_distances(matrix: Singles | Doubles, points: int, transposed: bool) ->
             raise _bad_cell(matrix, points, transposed, index, "finite")
         return high, low, span.start + int(piece.argmin()) if low < 0 else 0
 
-    found = [(0.0, 0.0, 0), *threads.share(ends, threads.spans(len(flat), 1))]
+    found = [(0.0, 0.0, 0), *threads.share(ends, threads.spans(len(flat), 1) if len(flat) else [])]
     largest, (least, least_at) = max(found)[0], min(each[1:] for each in found)
     noise = _noise(flat) if least < 0 or matrix.ndim == 2 else 0.0
     if least < -noise:

@@ -205,13 +205,11 @@ def _transpose(stored: Stored, left: int, tile: Doubles, lower: Doubles) -> None
                 out[k] = column[k]
 
 
-def transposed(stored: Stored) -> Doubles:
-    """Return the lower triangle, row by row."""
-    count = len(stored.row_starts)
-    lower, bands = np.empty(count * (count - 1) // 2), range(0, count, _COLUMNS)
+def transpose(stored: Stored, lower: Doubles) -> None:
+    """Write the lower triangle, row by row."""
+    bands = range(0, len(stored.row_starts), _COLUMNS)
 
     def copy(left: int) -> None:
         _transpose(stored, left, spread_rows(_ROWS, _COLUMNS), lower)
 
     threads.share_among([copy] * threads.count(), meter.along_triangle(bands, rising=True))
-    return lower

@@ -19,9 +19,9 @@ _SAMPLE = 16
 
 def packed_bytes(metric: Metric, points: object, rows: Longs) -> int:
     """Return the size of a packed copy, or 0 if a few rows show that there will be none."""
-    if metric.fold != SUM_OF_SQUARES or metric.form != AS_GIVEN or not isinstance(points, Points):
+    if len(rows) < _FEWEST_ROWS or not isinstance(points, Points):
         return 0
-    if points.width < _FEWEST_COLUMNS or len(rows) < _FEWEST_ROWS:
+    if (metric.fold, metric.form) != (SUM_OF_SQUARES, AS_GIVEN) or points.width < _FEWEST_COLUMNS:
         return 0
     sample = points.as_given[rows[:_SAMPLE]]
     return 0 if (sample % 1).any() else len(points.as_given) * 8 * -(-points.width // 4)

@@ -19,16 +19,15 @@ from numahac.engines.pairwise.screening import screen
 from numahac.engines.space import Merges
 from numahac.engines.whole import prim, square
 from numahac.engines.whole.bridges import bridge_bytes
-from numahac.engines.whole.square import square_bytes
+from numahac.engines.whole.rows import rows_at, rows_from, square_bytes
 from numahac.inputs import Job
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.columnwise import is_columnwise
-from numahac.metrics.measure import AnyPoints, Chunk, measure_upper
+from numahac.metrics.measure import Chunk, measure_upper
 from numahac.metrics.points import Points
 from numahac.metrics.probe import measuring_probe, stored_probe
 from numahac.metrics.sparse import SparsePoints
-from numahac.metrics.stored import Grid, Stored, in_place
-from numahac.metrics.table import Metric
+from numahac.metrics.stored import Grid, Stored, in_place, row_addresses
 from numahac.metrics.whole_numbers import pack_whole, packed_bytes
 from numahac.parallel.dask.cluster import Load, RowsLostError
 from numahac.routes.centres import sketch_bytes, sketch_load, sketch_scanner
@@ -52,17 +51,6 @@ def _point_bytes(job: Job) -> int:
 
 def _copy_bytes(job: Job) -> int:
     return _point_bytes(job) * len(job.distinct.slots) if job.matrix is None else 0
-
-
-def _packed_bytes(job: Job) -> int:
-    return packed_bytes(job.metric, job.points, job.distinct.rows)
-
-
-def _for_tiles(job: Job) -> tuple[Metric, AnyPoints]:
-    """Return the metric and the points in the form that is quickest to measure in bulk."""
-    if isinstance(job.points, Points) and _packed_bytes(job):
-        return pack_whole(job.metric, job.points, job.exponent) or (job.metric, job.points)
-    return job.metric, job.points
 
 
 def pair_seconds(job: Job) -> float:
@@ -128,8 +116,6 @@ class ByPairs(NamedTuple):
         given, yardstick = job.matrix is not None, _yardstick_bytes(job)
         tiles = Grid.over(slots).nbytes if self.stores else 0
         total = alone = yardstick + engine.estimate_bytes(slots, 1)
-        total += _packed_bytes(job)
-        total += bridge_bytes(slots, DEPTH) if self.stores and job.rule == SINGLE else 0
         if self._is_small:
             total += square_bytes(slots)
         rows = self._row_budget(room - total - (0 if given else tiles))
@@ -144,7 +130,10 @@ class ByPairs(NamedTuple):
         total += tiles + max(own_rows, sketch_bytes(job, spread) if self._is_screened else 0)
         copies = 0 if self.stores else spread.regions * _copy_bytes(job)
         load = self._load(yardstick, rows) if spread.cluster and not given else None
-        return Footprint(total, tiles + rows + copies, tiles, rows, load)
+        packed = packed_bytes(job.metric, job.points, job.distinct.rows)
+        spare = room - total - (spread.cluster.message_bytes if spread.cluster else 0)
+        packed *= packed <= spare  # the copy changes no bit, so the team may have a say
+        return Footprint(total + packed, tiles + rows + copies, tiles, rows, load, packed > 0)
 
     def _load(self, yardstick: int, rows: int) -> Load:
         job = self.job
@@ -167,8 +156,10 @@ class ByPairs(NamedTuple):
         """Return the bytes for working rows. They decide roundings, so the team has no say."""
         slots = len(self.job.sizes)
         row = header_bytes(slots) + 8 * slots
-        most = 0 if self.job.rule == SINGLE else row * slots // 2
-        most = max(2 * most, square_bytes(slots)) if most and self.stores else most
+        if self.job.rule == SINGLE:  # a component that needs a scan has outgrown a list
+            most = bridge_bytes(slots, slots // DEPTH) if self.stores else 0
+        else:
+            most = max(row * slots, square_bytes(slots)) if self.stores else row * slots // 2
         if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
             for_team = min(max(self._team_bytes(1, 2, False), spare // 4), spare // 2)
             most = min(most, spare - for_team)
@@ -185,7 +176,9 @@ class ByPairs(NamedTuple):
         job, slots = self.job, len(self.job.sizes)
         is_squared = job.matrix is not None and job.rule in GEOMETRIC
         magnifier = math.ldexp(1.0, job.exponent) if is_squared else 0.0
-        metric, points = _for_tiles(job)
+        metric, points = job.metric, job.points
+        if run.footprint.packs and isinstance(points, Points):
+            metric, points = pack_whole(metric, points, job.exponent) or (metric, points)
         source = Chunk.of(points, job.distinct.rows) if job.matrix is None else job.matrix
         sizes = run.footprint.tile_bytes, run.footprint.row_bytes
         layout = Layout(job.rule, metric, job.sizes, magnifier, *sizes, self._is_screened)
@@ -200,6 +193,9 @@ class ByPairs(NamedTuple):
             run.own_pairs = slots * (slots - 1) // 2
             if isinstance(source, Chunk):
                 source = measure_upper(metric, source)
+                if source.ndim == 2 and self.is_square(layout.row_bytes):
+                    run.start_merging()
+                    return square.merge_all(rows_at(job.rule, row_addresses(source), job.sizes))
             return self._merge_stored(run, layout, in_place(source, slots, magnifier), None)
         bounds = self._screen(run) if self._is_screened else None
         with _row_scanner(run, layout, source) as scanner:
@@ -222,7 +218,7 @@ class ByPairs(NamedTuple):
         """A `scanner` has had its first pass."""
         if self.is_square(layout.row_bytes):
             run.start_merging()
-            return square.merge_stored(self.job.rule, stored, layout.sizes)
+            return square.merge_all(rows_from(self.job.rule, stored, layout.sizes))
         if self.job.rule == SINGLE and len(layout.sizes) <= MOST_BY_PRIM:
             run.start_merging()
             return prim.span(stored)

@@ -62,6 +62,7 @@ class Footprint(NamedTuple):
     tile_bytes: int = 0
     row_bytes: int = 0
     load: Load | None = None  # on a cluster, outside the total; none if the route cannot use one
+    packs: bool = False  # whether there is room for a copy of the points as whole numbers
 
 
 class Goal(NamedTuple):

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
@@ -35,3 +37,6 @@ def test_groups_that_outgrow_their_lists_are_joined_by_bridges(kind, is_tied, mo
     y = (pdist(X).round() if is_tied else pdist(X)).astype(kind)
     oracle.check_on_matrix(numahac.linkage(y, "single"), squareform(y), "single")
     assert calls
+    monkeypatch.setattr(bridges, "bridge_bytes", lambda *_: math.inf)  # then Prim's algorithm
+    oracle.check_on_matrix(numahac.linkage(y, "single"), squareform(y), "single")
+    assert len(calls) == 1

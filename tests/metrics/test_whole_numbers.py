@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -47,7 +49,20 @@ def test_fractions_and_wide_ranges_are_not_packed(columns, last):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_packing_leaves_the_tree_as_it_is(monkeypatch, engine, workers):
     X = np.random.default_rng(0).poisson(3, (1500, 50))
-    assert pairs._for_tiles(check_job(X, "average", None, None, None))[1].width == 13
+    found = []
+    monkeypatch.setattr(pairs, "pack_whole", lambda *a: found.append(pack_whole(*a)) or found[0])
     Z = numahac.linkage(X, "average", engine=engine, workers=workers)
+    assert found[0][1].width == 13
     monkeypatch.setattr(pairs, "pack_whole", lambda *_: None)
     assert Z.tobytes() == numahac.linkage(X, "average", engine=engine, workers=1).tobytes()
+
+
+def test_packing_never_causes_a_refusal():
+    X = np.random.default_rng(0).poisson(3, (1500, 400)).astype(float)
+    least = []
+    for rows in X, X + 0.5:
+        with pytest.raises(ValueError, match="needs") as refusal:
+            numahac.explain(rows, "average", memory_limit=X.nbytes)
+        least.append(int(re.search(r"(\d+) bytes", str(refusal.value))[1]))
+    assert least[0] == least[1]
+    assert numahac.explain(X, "average", memory_limit=least[0]).memory == least[0]

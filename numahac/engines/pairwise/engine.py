@@ -27,7 +27,8 @@ from numahac.engines.pairwise.shard import (
 )
 from numahac.engines.pairwise.sources import MeasuredSource, Source, StoredSource
 from numahac.engines.space import Merges, Monitor, Pace, Request
-from numahac.engines.whole import bridges, square
+from numahac.engines.whole import bridges, prim, square
+from numahac.engines.whole.rows import rows_at, rows_from
 from numahac.jit import kernel
 from numahac.linkages import GEOMETRIC, INVERTING, SINGLE
 from numahac.metrics.measure import Chunk
@@ -150,18 +151,21 @@ class PairwiseEngine:
 
     def merge_stored(self, loop: Callable[[Self, Monitor], Merges], is_enough: Monitor) -> Merges:
         """Merge by lists for as long as they pay, and the rest by whole rows."""
-        stored, rule = self._scanner.stored, self.space.rule
+        stored, layout, rule = self._scanner.stored, self._scanner.layout, self.space.rule
         assert stored
         early = loop(self, lambda *state: self._is_outdone() or is_enough(*state))
         if len(early.distances) == len(self.lists.heads) - 1 or not self._is_outdone():
             return early
         if rule == SINGLE:
+            points = len(self._roots)
+            if bridges.bridge_bytes(points, points - len(early.distances)) > layout.row_bytes:
+                return prim.span(stored)
             return early.followed_by(bridges.connect(stored, self._roots)).by_height()
         slots = np.flatnonzero(self.lists.parents == np.arange(len(self.lists.heads)))
-        layout = self._scanner.layout
         if len(slots) > _MOST_LEFT * len(layout.sizes) and layout.holds_square:
-            return square.merge_stored(rule, stored, layout.sizes)
-        late = square.merge_rows(rule, self._contract(slots), self.space.clusters["size"][slots])
+            return square.merge_all(rows_from(rule, stored, layout.sizes))
+        sizes = self.space.clusters["size"][slots]
+        late = square.merge_all(rows_at(rule, self._contract(slots), sizes))
         merges = early.followed_by(late._replace(pairs=slots[late.pairs]))
         return merges if rule in INVERTING else merges.in_order()
 

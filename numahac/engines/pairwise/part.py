@@ -8,7 +8,7 @@ import numpy as np
 
 from numahac.arrays import Bytes, Doubles
 from numahac.engines.pairwise.nearest import STEP, no_nearest, survey
-from numahac.engines.whole.square import square_bytes
+from numahac.engines.whole.rows import square_bytes
 from numahac.linkages import WARD
 from numahac.metrics.measure import Chunk, Yardstick
 from numahac.metrics.stored import Grid, Stored, address_of

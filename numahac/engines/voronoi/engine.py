@@ -17,6 +17,7 @@ from numahac.engines.voronoi.search import new_scout, search
 from numahac.engines.voronoi.tiles import regroup, tidy
 from numahac.engines.voronoi.walker import WalkingEngine
 from numahac.engines.whole import square
+from numahac.engines.whole.rows import rows_at
 from numahac.jit import kernel
 from numahac.lanes import WIDTH
 from numahac.linkages import INVERTING
@@ -228,7 +229,7 @@ class VoronoiEngine:
             meter.report((turn + 1) / turns)
         means = forest.matrix[: len(slots), : len(slots)]
         matrix = np.ascontiguousarray(means + means.T)
-        merges = square.merge_rows(
-            forest.rule, row_addresses(matrix), forest.clusters["size"][slots]
+        merges = square.merge_all(
+            rows_at(forest.rule, row_addresses(matrix), forest.clusters["size"][slots])
         )
         merging.record_all(forest, self._log, slots, merges)

@@ -28,8 +28,7 @@ class _Desk(NamedTuple):
     ends: Ints
 
 
-def bridge_bytes(points: int, least_component: int) -> int:
-    components = points // least_component + 1
+def bridge_bytes(points: int, components: int) -> int:
     return 3 * _BRIDGE.itemsize * components * (components + points // _PIECE)
 
 

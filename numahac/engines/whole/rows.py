@@ -10,10 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac.arrays import Doubles, Ints, Longs, Records, record, signed, unsigned
+from numahac.arrays import Doubles, Ints, Longs, Records, record, signed, spread_rows, unsigned
 from numahac.jit import helper, inlined
 from numahac.linkages import CENTROID, WARD, mixed_distance, shares
-from numahac.metrics.stored import Stored, lower_start, read_run, transposed
+from numahac.metrics.stored import (
+    NOTHING_STORED,
+    Stored,
+    lower_start,
+    read_run,
+    row_addresses,
+    transpose,
+)
 from numahac.simd import doubles_at, smallest
 
 _HUB_STREAK = 6  # shorter ones would only mislead the branch predictor
@@ -37,7 +44,7 @@ _CLUSTER = record(
 
 
 class Rows(NamedTuple):
-    formula: int
+    rule: int
     stored: Stored
     lower: Doubles
     clusters: Records  # by slot
@@ -51,17 +58,45 @@ class Rows(NamedTuple):
     work: Doubles
 
 
-def new_rows(rule: int, stored: Stored, free: Longs, made: Longs | int, sizes: Doubles) -> Rows:
-    """Rows are either all `made` already, or come from `stored` into the `free` ones."""
+def _most_rows(points: int) -> int:
+    """At most half of the points can each stand for a cluster that has merged."""
+    return points // 2 + 2
+
+
+def square_bytes(points: int) -> int:
+    """Bound the memory of the transpose and the rows."""
+    return 8 * (2 * _most_rows(points)) * (points + 32)
+
+
+def rows_from(rule: int, stored: Stored, sizes: Doubles) -> Rows:
+    """Return rows that are yet to be made. Most of their memory will never be touched."""
+    most = _most_rows(len(sizes))
+    room = spread_rows(2 * most, len(sizes))  # in one piece, an allocator keeps it for the next job
+    rows = _new_rows(rule, stored, room[most:].reshape(-1), sizes)
+    rows.spare[0], rows.spare[1 : most + 1] = most, row_addresses(room[:most])[::-1]
+    transpose(stored, rows.lower)
+    return rows
+
+
+def rows_at(rule: int, addresses: Longs, sizes: Doubles) -> Rows:
+    """Take over a symmetric matrix. Its values are squares for Ward, centroid and median."""
+    rows = _new_rows(rule, NOTHING_STORED, np.empty(0), sizes)
+    rows.clusters["row"] = addresses
+    return rows
+
+
+def _new_rows(rule: int, stored: Stored, lower: Doubles, sizes: Doubles) -> Rows:
     count = len(sizes)
-    clusters, spare = np.zeros(count, _CLUSTER), np.empty(count + 3, np.int64)
-    slots, unions = np.arange(count, dtype=np.int32), np.zeros(count + 1, np.int32)
-    clusters["row"], clusters["place"] = made, slots
-    spare[0], spare[1 : len(free) + 1] = len(free), free
-    # Ward's rows hold the squared distances of centres, which need no third cluster's size.
-    formula, log = CENTROID if rule == WARD else rule, np.empty(count, _MERGE)
-    by_place = slots, sizes.copy(), np.empty(count)
-    return Rows(formula, stored, transposed(stored), clusters, log, spare, unions, *by_place)
+    clusters, log = np.zeros(count, _CLUSTER), np.empty(count, _MERGE)
+    clusters["place"] = slots = np.arange(count, dtype=np.int32)
+    lists = np.zeros(count + 3, np.int64), np.zeros(count + 1, np.int32)
+    return Rows(rule, stored, lower, clusters, log, *lists, slots, sizes.copy(), np.empty(count))
+
+
+@inlined
+def _formula(rows: Rows) -> int:
+    """Ward's rows hold the squared distances of centres, which need no third cluster's size."""
+    return CENTROID if rows.rule == WARD else rows.rule
 
 
 @inlined
@@ -92,7 +127,7 @@ def _fetch(rows: Rows, x: int) -> None:
 
 @helper
 def _replay(rows: Rows, step: int, x: int, is_cold: bool) -> None:
-    cluster = rows.clusters[x]
+    cluster, formula = rows.clusters[x], _formula(rows)
     count = len(rows.slots) - cluster.epoch
     row, missed = doubles_at(cluster.row, count), rows.log[cluster.epoch : step]
     if is_cold and len(missed) > count // 64:  # a burst of prefetches would be dropped
@@ -104,7 +139,7 @@ def _replay(rows: Rows, step: int, x: int, is_cold: bool) -> None:
         while True:  # a hub's distance stays in a register
             merge, moved = missed[k], row[unsigned(count - 1) - k]
             to_b, row[merge.b] = row[merge.b], moved
-            value = mixed_distance(rows.formula, value, to_b, merge.between, merge.stay, merge.move)
+            value = mixed_distance(formula, value, to_b, merge.between, merge.stay, merge.move)
             k += unsigned(1)
             if k == stop or missed[k].streak < _HUB_STREAK:
                 break
@@ -159,7 +194,7 @@ def join(rows: Rows, step: int, x: int, y: int) -> int:
     other = doubles_at(current_row(rows, step, y, x), last + 1)
     row = doubles_at(current_row(rows, step, x, y), last + 1)
     a, b, merge = clusters[x].place, clusters[y].place, rows.log[step]
-    between, formula = row[b], rows.formula
+    between, formula = row[b], _formula(rows)
     stay, move = shares(formula, sizes[a], sizes[b])
     merge.a, merge.b, merge.stay, merge.move, merge.between = a, b, stay, move, between
     merge.streak = rows.log[step - 1].streak + 1 if step and rows.log[step - 1].a == a else 0

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from numahac import threads
-from numahac.arrays import Doubles, Longs, Records, record, signed, spread_rows
+from numahac.arrays import Longs, Records, record, signed
 from numahac.engines.space import Merges
-from numahac.engines.whole.rows import Rows, current_row, join, new_rows
+from numahac.engines.whole.rows import Rows, current_row, join
 from numahac.engines.whole.turns import in_turns, least
 from numahac.jit import helper, inlined, kernel
 from numahac.linkages import INVERTING, WARD, inverts
-from numahac.metrics.stored import NOTHING_STORED, Stored, lower_start, row_addresses
+from numahac.metrics.stored import lower_start
 from numahac.simd import doubles_at
 from numahac.tournament import Tournament, new_tournament, set_key, top
 
@@ -29,7 +29,6 @@ _LINK = record(
 
 
 class _Square(NamedTuple):
-    rule: int
     rows: Rows
     links: Records  # by slot
     queue: Tournament
@@ -40,7 +39,7 @@ class _Square(NamedTuple):
 def _nearest(square: _Square, step: int, x: int) -> tuple[int, float]:
     rows = square.rows
     values = doubles_at(current_row(rows, step, x, x), len(rows.slots) - step)
-    if square.rule == WARD:
+    if rows.rule == WARD:
         own, sizes, work = rows.sizes[rows.clusters[x].place], rows.sizes, rows.work
         for k in range(len(values)):
             work[k] = values[k] * (own * sizes[k] / (own + sizes[k]))
@@ -115,40 +114,17 @@ def _advance(square: _Square, merges: Merges, first: int, stop: int) -> None:
         if square.rows.clusters[slot].row:
             doubles_at(square.rows.clusters[slot].row, slot + 1)[slot] = math.inf
     for step in range(first, stop):
-        if inverts(square.rule):
+        if inverts(square.rows.rule):
             _merge_closest(square, merges, step)
         else:
             _merge_in_chain(square, merges, step)
 
 
-def _most_rows(points: int) -> int:
-    """At most half of the points can each stand for a merged cluster."""
-    return points // 2 + 2
-
-
-def square_bytes(points: int) -> int:
-    """Bound the memory of the transpose and the rows."""
-    return 4 * points * points + 8 * _most_rows(points) * (points + 32)
-
-
-def merge_stored(rule: int, stored: Stored, sizes: Doubles) -> Merges:
-    rows = spread_rows(_most_rows(len(sizes)), len(sizes))  # most are never touched
-    return _merge_all(rule, new_rows(rule, stored, row_addresses(rows)[::-1], 0, sizes))
-
-
-def merge_rows(rule: int, rows: Longs, sizes: Doubles) -> Merges:
-    """Consume the symmetric matrix with `rows` at these addresses.
-
-    Its values are squares for Ward, centroid and median.
-    """
-    return _merge_all(rule, new_rows(rule, NOTHING_STORED, rows[:0], rows, sizes))
-
-
-def _merge_all(rule: int, rows: Rows) -> Merges:
+def merge_all(rows: Rows) -> Merges:
     count = len(rows.slots)
-    square = _Square(rule, rows, np.zeros(count, _LINK), new_tournament(count), np.array([-1]))
-    if rule in INVERTING:
+    square = _Square(rows, np.zeros(count, _LINK), new_tournament(count), np.array([-1]))
+    if rows.rule in INVERTING:
         spans = threads.spans(count, count // 2)
         threads.share(lambda span: _link_to_earlier(square, span.start, span.stop), spans)
     merges = in_turns(count, functools.partial(_advance, square))
-    return merges if rule in INVERTING else merges.in_order()
+    return merges if rows.rule in INVERTING else merges.in_order()
