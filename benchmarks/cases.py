@@ -12,11 +12,13 @@ class Case(NamedTuple):
     target: float
     two_regions: str = ""  # a handshake, with which the matrix engine is to run on two regions
     memory_limit: str | None = None
+    workers: int | None = None
 
     @property
     def name(self) -> str:
         metric = [] if self.metric == "euclidean" else [self.metric]
-        return " ".join([self.group, self.method, *metric, self.data, self.two_regions]).strip()
+        team = "on a team" if self.workers else self.two_regions
+        return " ".join([self.group, self.method, *metric, self.data, team]).strip()
 
 
 CASES = [
@@ -70,8 +72,9 @@ CASES = [
         for data in ("covtype", "skin", "uniform:1000000", "uniform:10000000")
     ),
     *(
-        Case("scaling", data, "ward", "euclidean", "alone", 1.8)
-        for data in ("kdd04_bio:50000", "emb_wordllama", "mnist:20000", "kdd04_bio", "mnist")
+        Case("scaling", data, "ward", "euclidean", "alone", 1.8, workers=workers)
+        for data in ("kdd04_bio", "mnist")
+        for workers in (None, 2)
     ),
     *(
         Case("small", f"{rows}x{columns}", method, "euclidean", peer, target)

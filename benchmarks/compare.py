@@ -53,11 +53,8 @@ def two_regions() -> numahac.Topology:
 def heights(y: Doubles, case: Case, **options: object) -> Doubles:
     if case.two_regions:
         options = {"engine": "matrix", "topology": two_regions(), "handshake": case.two_regions}
-    if case.peer == "alone":
-        options = {"workers": 2} | options
-    return numahac.linkage(y, case.method, case.metric, memory_limit=case.memory_limit, **options)[
-        :, 2
-    ]
+    options = {"workers": case.workers, "memory_limit": case.memory_limit} | options
+    return numahac.linkage(y, case.method, case.metric, **options)[:, 2]
 
 
 def peak_memory(case: Case, folder: Path | None) -> int:

@@ -44,7 +44,9 @@ def predict(
 
 def count(client: Client, *job: Any, **keywords: Any) -> tuple[numahac.Result, float]:
     """Run a job, and return its result and the scans of sketches for each point."""
-    with mock.patch.object(CrewScanner, "scan", autospec=True, side_effect=CrewScanner.scan) as spy:
+    with mock.patch.object(
+        CrewScanner, "begin", autospec=True, side_effect=CrewScanner.begin
+    ) as spy:
         result = numahac.run(*job, client=client, progress=False, **keywords)
     queries = sum(len(call.args[1].queries) for call in spy.call_args_list)
     return result, queries / result.plan.distinct

@@ -11,19 +11,23 @@ from unittest import mock
 
 import numahac
 from benchmarks import datasets
+from numahac import threads
 from numahac.engines.centres import engine as centres
+from numahac.engines.centres.shard import Shard
 from numahac.engines.covertree import engine as covertree
 from numahac.engines.pairwise import engine as pairwise
 from numahac.engines.voronoi.engine import Owner
 from numahac.routes import pairs
 
 _SHARED = {  # what a team's members would do in place of the caller
-    centres.LocalScanner: ("first_pass", "scan"),
+    centres.LocalScanner: ("first_pass",),
+    Shard: ("scan",),
     pairwise.LocalScanner: ("__init__", "scan"),
     covertree.LocalScanner: ("scan",),
     Owner: ("plant", "rebuild", "tidy", "regroup", "search", "measure"),
     pairs: ("measure_upper",),
 }
+_THREADED = {threads: ("share", "share_among")}  # what the caller shares among its own threads
 _CASES = [
     *(("neighbors", "ward", "euclidean", data) for data in ("kdd04_bio", "mnist:20000", "mnist")),
     ("neighbors", "single", "euclidean", "mnist:20000"),
@@ -38,22 +42,26 @@ _CASES = [
 
 @contextlib.contextmanager
 def _timing_shared_work() -> Iterator[list[float]]:
-    seconds: list[float] = []
+    """Yield the seconds of both kinds. An outer call decides for those within it."""
+    seconds, running = [0.0, 0.0], []
 
-    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(kind: int, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
-            start = time.perf_counter()
+            running.append(time.perf_counter())
             result = function(*arguments)
-            seconds.append(time.perf_counter() - start)
+            start = running.pop()
+            seconds[kind] += 0 if running else time.perf_counter() - start
             return result
 
         return call
 
     with contextlib.ExitStack() as stack:
-        for home, names in _SHARED.items():
-            for name in names:
-                stack.enter_context(mock.patch.object(home, name, timed(getattr(home, name))))
+        for kind, homes in enumerate((_SHARED, _THREADED)):
+            for home, names in homes.items():
+                for name in names:
+                    wrapped = timed(kind, getattr(home, name))
+                    stack.enter_context(mock.patch.object(home, name, wrapped))
         yield seconds
 
 
@@ -61,18 +69,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="folder of NAME.npz; without it, generate data")
     folder = parser.parse_args().data
-    print(
-        "| Engine | Case | One core, s | Serial | At 16 cores | At 64 |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Engine | Case | One core, s | Threads only | Serial | At 16 cores | At 64 |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for engine, method, metric, data in _CASES:
         X, options = datasets.load(data, folder), {"engine": engine, "workers": 1}
-        numahac.linkage(X[:7000], method, metric, **options)  # loads the kernels
-        with _timing_shared_work() as shared:
+        numahac.linkage(X, method, metric, **options)  # loads the kernels, and touches the memory
+        with _timing_shared_work() as seconds:
             total = sum(numahac.run(X, method, metric, **options).stats.seconds.values())
-        serial = 1 - sum(shared) / total
-        limits = " | ".join(f"{1 / (serial + (1 - serial) / cores):.1f}" for cores in (16, 64))
+        shared, threaded = (each / total for each in seconds)
+        serial = 1 - shared - threaded
+        limits = (1 / (serial + threaded / threads.MOST + shared / cores) for cores in (16, 64))
         name = " ".join([method, *[metric] * (metric != "euclidean"), data])
-        print(f"| {engine} | {name} | {total:.3g} | {serial:.1%} | {limits} |", flush=True)
+        shares = f"{total:.3g} | {threaded:.1%} | {serial:.1%}"
+        print(f"| {engine} | {name} | {shares} | {' | '.join(f'{x:.1f}' for x in limits)} |")
 
 
 if __name__ == "__main__":

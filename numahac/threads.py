@@ -102,21 +102,34 @@ class _Turns:
         return faults[min(faults)]
 
 
-def share_among(hands: Sequence[Callable[[Item], Value]], items: Iterable[Item]) -> list[Value]:
-    """Return a value for each item, from whichever hand is free. A hand stays on one thread."""
+def begin(
+    hands: Sequence[Callable[[Item], Value]], items: Iterable[Item]
+) -> Callable[[], list[Value]]:
+    """Set the helpers going. Return a function that joins in, and returns each item's value.
+
+    An item goes to whichever hand is free. A hand stays on one thread.
+    """
     helpers, hands = _helpers.get(), hands[: count()]
     if not helpers or len(hands) == 1:
-        return [hands[0](item) for item in items]
+        return lambda: [hands[0](item) for item in items]
     turns, locks = _Turns(items), [threading.Lock() for _ in hands]
     for hand, lock in zip(hands[1:], locks[1:], strict=True):
         helpers.order(functools.partial(turns.take, hand, lock))
-    turns.take(hands[0], locks[0])
-    for lock in locks:
-        with lock:  # a helper that comes later finds nothing left
-            pass
-    if turns.faults:
-        raise turns.first_fault()
-    return [turns.values[index] for index in range(len(turns.values))]
+
+    def finish() -> list[Value]:
+        turns.take(hands[0], locks[0])
+        for lock in locks:
+            with lock:  # a helper that comes later finds nothing left
+                pass
+        if turns.faults:
+            raise turns.first_fault()
+        return [turns.values[index] for index in range(len(turns.values))]
+
+    return finish
+
+
+def share_among(hands: Sequence[Callable[[Item], Value]], items: Iterable[Item]) -> list[Value]:
+    return begin(hands, items)()
 
 
 def share(work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:

@@ -6,7 +6,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import numahac
+from numahac.engines.centres import engine as centres
 from numahac.engines.pairwise.engine import PairwiseEngine
+from numahac.engines.space import Pace
 from numahac.routes import pairs
 from numahac.routes.pairs import ByPairs
 from tests import oracle, shapes
@@ -197,3 +199,17 @@ def test_rows_longer_than_a_strip(method):
     X = np.random.default_rng(9).normal(size=(90, 777)).astype(np.float32)
     for engine in "neighbors", "matrix":
         oracle.check(numahac.linkage(X, method, engine=engine), X, method)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("method", "metric"), [("ward", "euclidean"), ("average", "sqeuclidean")])
+def test_merges_may_overtake_any_scan(shape, method, metric, monkeypatch):
+    monkeypatch.setattr(centres, "_FEWEST_TO_OVERLAP", 1)
+    monkeypatch.setattr(centres, "Pace", lambda **_: Pace(most_queries=3, most_held=64))
+    monkeypatch.setattr(centres, "scan_depth", lambda columns: 8)
+    X = shape(np.random.default_rng(0), 400)
+    Z = numahac.linkage(X, method, metric, engine="neighbors")
+    oracle.check(Z, X, method, metric)
+    for count in 2, 37, len(X) // 2:
+        labels = numahac.cluster(X, method, metric, n_clusters=count, engine="neighbors")
+        np.testing.assert_array_equal(labels, numahac.cut(Z, count))

@@ -53,7 +53,8 @@ class _Loop(NamedTuple):
     waiting: Ints
     scans: Bytes  # for each slot: _NEVER, _ASKED or _SCANNED
     summits: Doubles  # for each slot, the height of its last merge
-    frontier: Doubles  # one number: the least key at which a cluster was parked
+    frontier: Doubles  # the least key at which a cluster was parked: in this round, and before
+    asked: Longs  # one number: how many slots are _ASKED
     pairs: Longs
     heights: Doubles
 
@@ -100,12 +101,18 @@ def has_exact_front(lists: Lists, x: int, limit: float) -> bool:
 
 
 @inlined
+def _is_parked(loop: _Loop, x: int) -> bool:
+    return key_of(loop.queue, x) == math.inf
+
+
+@inlined
 def _ask(space: Any, lists: Lists, loop: _Loop, x: int, queries: int) -> int:
     """Park x as a query, unless it is one. Return the number of queries."""
     if loop.scans[x] == _ASKED:
         return queries
     _requeue(space, lists, loop, x, math.inf)
     loop.queries[queries], loop.scans[x] = x, _ASKED
+    loop.asked[0] += 1
     return queries + 1
 
 
@@ -128,8 +135,10 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
     """Requeue the clusters just `scanned`, and merge. Return how many are queries, and waiting."""
     for slot in scanned:
         set_key(loop.queue, signed(slot), nearest_bound(lists, signed(slot)))
+        loop.asked[0] -= loop.scans[slot] == _ASKED
         loop.scans[slot] = _SCANNED if loop.scans[slot] else _NEVER
     queries = held = waiting = signed(0)
+    loop.frontier[1] = loop.frontier[0] if loop.asked[0] else math.inf
     while lists.tally[MERGES] < len(loop.heights):
         x, key = top(loop.queue)
         if key == math.inf or queries == pace.most_queries or held == pace.most_held:
@@ -137,7 +146,7 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
         merging = not (must_scan(space) or (queries and inverts(space.rule)))
         settle(space, lists, x, key * TIE if merging else -1.0)
         ready = merging and has_exact_front(lists, x, key * TIE)
-        if ready and (not queries or key_of(loop.queue, signed(front(lists, x).slot)) < math.inf):
+        if ready and not (loop.asked[0] and _is_parked(loop, signed(front(lists, x).slot))):
             _merge(space, lists, loop, x, key)
             continue
         if not ready and nearest_bound(lists, x) > key:
@@ -170,7 +179,8 @@ def merge_all(engine: Engine, is_enough: Monitor) -> Merges:
         np.empty((pace.most_held, 2), np.int32),
         np.full(slots, _NEVER, np.uint8),
         np.zeros(slots),
-        np.zeros(1),
+        np.zeros(2),
+        np.zeros(1, np.int64),
         np.empty((slots - 1, 2), np.int64),
         np.empty(slots - 1),
     )
@@ -178,9 +188,11 @@ def merge_all(engine: Engine, is_enough: Monitor) -> Merges:
     while True:
         count, waiting = _advance(space, lists, loop, engine.pace, scanned)
         done = lists.tally[MERGES]
-        if done == slots - 1 or is_enough(loop.heights[:done], lambda: loop.frontier[0]):
+        if done == slots - 1 or is_enough(loop.heights[:done], loop.frontier.min):
             break
         queries, merged = loop.queries[:count].copy(), loop.pairs[before:done]
         scanned, before = engine.refill(Request(queries, merged, loop.waiting[:waiting])), done
+    if loop.asked[0] > count:  # a scan is still running
+        engine.refill(Request(loop.queries[:0], loop.pairs[before:done], loop.waiting[:0]))
     merges = Merges(loop.pairs[:done], loop.heights[:done])
     return merges if space.rule in INVERTING else merges.by_height()

@@ -86,7 +86,10 @@ class Engine(Protocol):
         """The distances and bounds that the space has computed by itself."""
 
     def refill(self, request: Request) -> Ints:
-        """Scan the queries, and perhaps others. Return all slots that it scanned."""
+        """Scan the queries, and perhaps others. Return all slots whose lists are now refilled.
+
+        Some queries may be left for the next call to return. One without queries leaves none.
+        """
 
 
 class SpanningEngine(Engine, Protocol):

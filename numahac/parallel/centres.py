@@ -1,6 +1,7 @@
 """Spread the shards of sketches over a team: one for each member, dealt slot by slot."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -63,9 +64,9 @@ class TeamScanner:
             keep_nearest(nearest, own_slots, own_nearest)
         return nearest
 
-    def scan(self, batch: Batch) -> Answer:
+    def begin(self, batch: Batch) -> Callable[[], Answer]:
         self._team.broadcast(batch)
-        return combine(self._team.gather())
+        return lambda: combine(self._team.gather())
 
 
 def _share(chunk: Ints, rank: int, members: int) -> Ints:

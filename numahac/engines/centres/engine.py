@@ -1,22 +1,33 @@
 """The `neighbors` engine for centres: candidate lists, refilled by flat scans of sketches."""
 
 import functools
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from numahac import meter, threads
 from numahac.arrays import Ints, Longs
-from numahac.engines.candidates import list_bytes, new_lists
+from numahac.engines.candidates import MERGES, list_bytes, new_lists
 from numahac.engines.centres import publishing
 from numahac.engines.centres.clusters import CLUSTER, EVALUATIONS, MOST_YOUNG, Centres
 from numahac.engines.centres.refinement import absorb
-from numahac.engines.centres.shard import Answer, Batch, Shard, combine, keep_nearest, no_neighbors
+from numahac.engines.centres.shard import (
+    Answer,
+    Batch,
+    Shard,
+    combine,
+    combine_nearest,
+    keep_nearest,
+    no_neighbors,
+)
 from numahac.engines.centres.sketches import GROUP, HEADER, sketch_words
 from numahac.engines.space import Pace, Request
 from numahac.linkages import INVERTING
 
 _CHUNK_BYTES = 256 * 1024
+_FEWEST_TO_OVERLAP = 128  # queries; with fewer, most merges are waiting for them
+_PIECES = 4
 _MOST_OPEN = 128  # queries in a batch that may each report every cluster
 _NO_HITS = np.empty((0, 3), np.int32)
 
@@ -27,7 +38,8 @@ class Scanner(Protocol):
     def first_pass(self, sketches: Ints, depth: int) -> Longs:
         """Meet every pair once, and return each slot's `depth` smallest keys."""
 
-    def scan(self, batch: Batch) -> Answer: ...
+    def begin(self, batch: Batch) -> Callable[[], Answer]:
+        """Start a scan, and return a function that waits for it. Call that before the next."""
 
 
 def scan_depth(columns: int) -> int:
@@ -85,12 +97,31 @@ class LocalScanner:
         self._shards = shards
         return nearest
 
-    def scan(self, batch: Batch) -> Answer:
-        return combine(threads.share(lambda shard: shard.scan(batch), self._shards))
+    def begin(self, batch: Batch) -> Callable[[], Answer]:
+        shards, queries = self._shards, batch.queries
+        if len(shards) == 1 or batch.open_queries or len(queries) < _FEWEST_TO_OVERLAP:
+            scans = threads.begin([lambda shard: shard.scan(batch)] * len(shards), shards)
+            return lambda: combine(scans())
+        # In pieces, so that the merge loop's thread finds some left when it comes back.
+        threads.share(lambda shard: shard.update(batch), shards)
+        pieces = [(shard, piece) for shard in shards for piece in np.array_split(queries, _PIECES)]
+        parts = threads.begin([lambda both: Shard.meet(*both)] * len(shards), pieces)
+
+        def finish() -> Answer:
+            found = np.concatenate([answer.nearest for answer in parts()])
+            return Answer(combine_nearest(np.split(found, len(shards))), _NO_HITS)
+
+        return finish
 
     @property
     def pairs(self) -> int:
         return sum(shard.pairs for shard in self._shards)
+
+
+class _Scan(NamedTuple):
+    queries: Ints
+    epoch: int  # the merges that it knows of
+    wait: Callable[[], Answer]
 
 
 class CentreEngine:
@@ -99,18 +130,26 @@ class CentreEngine:
         slots, depth = len(centres.clusters), scan_depth(centres.offsets.shape[1])
         self.space, self._scanner = centres, scanner
         # Centroid and median stop often, and look ahead again each time.
-        self.pace = Pace(most_queries=256, most_held=64 if centres.rule in INVERTING else 256)
+        self.pace = Pace(most_queries=256, most_held=64 if centres.rule in INVERTING else 512)
         nearest = scanner.first_pass(centres.sketches, depth)
         self.lists = new_lists(slots, depth)
         self._scanned = np.arange(slots, dtype=np.int32)
-        absorb(centres, self.lists, self._scanned, nearest, _NO_HITS)
+        absorb(centres, self.lists, self._scanned, 0, nearest, _NO_HITS)
+        self._running: _Scan | None = None
+        self._untold = np.empty((0, 2), np.int64)  # merges that the shards have not heard of
 
     @property
     def evaluations(self) -> int:
         return int(self.space.tally[EVALUATIONS])
 
     def refill(self, request: Request) -> Ints:
-        queries, merged, _ = request
+        """Where no merge brings a cluster closer, a large scan runs on beside the merge loop."""
+        queries, merged = request.queries, np.concatenate((self._untold, request.merged))
+        answered = self._end_scan()
+        if not len(queries) and self.space.rule not in INVERTING:
+            self._untold = merged
+            return answered
+        self._untold = merged[:0]
         sketches, noted = self.space.sketches, merged[:, 1]
         moved = np.empty(len(merged), np.int32)
         moved = moved[: publishing.list_moved(self.lists, merged, moved)]
@@ -120,20 +159,35 @@ class CentreEngine:
             count = publishing.publish(self.space, self.lists, len(merged), room, len(queries))
             self._scanned = queries = room[:count]
         self._scan(queries, sketches.take(moved, axis=0), sketches[noted, :HEADER])
-        return queries
+        if len(queries) >= _FEWEST_TO_OVERLAP and self.space.rule not in INVERTING:
+            assert self._running
+            queries = queries[: -len(self._running.queries)]
+        else:
+            self._end_scan()
+        return np.concatenate((answered, queries))
 
     def refill_apart(self, queries: Ints, groups: Ints) -> None:
         sketches = self.space.sketches
         sketches[:, GROUP] = groups
         self._scan(queries, sketches[:0], sketches[:, :HEADER].copy())
+        self._end_scan()
 
     def _scan(self, queries: Ints, moved: Ints, notes: Ints) -> None:
-        """Scan in as few batches as bounded time and memory allow."""
+        """Scan in as few batches as bounded time and memory allow. Leave the last running."""
         centres, lists = self.space, self.lists
         step = max(self.pace.most_queries + MOST_YOUNG, 1024)
         while len(queries):
+            self._end_scan()
             count, opened = publishing.ask(centres, lists, queries[:step], _MOST_OPEN)
             now, queries = queries[:count], queries[count:]
             batch = Batch(moved, notes, centres.sketches.take(now, axis=0), opened)
-            absorb(centres, lists, now, *self._scanner.scan(batch))
+            self._running = _Scan(now, int(lists.tally[MERGES]), self._scanner.begin(batch))
             moved, notes = moved[:0], notes[:0]
+
+    def _end_scan(self) -> Ints:
+        """Take in the answer to the scan that is running, if any. Return its queries."""
+        scan, self._running = self._running, None
+        if not scan:
+            return np.empty(0, np.int32)
+        absorb(self.space, self.lists, scan.queries, scan.epoch, *scan.wait())
+        return scan.queries

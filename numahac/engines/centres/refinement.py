@@ -106,7 +106,7 @@ def _settle(centres: Centres, lists: Lists, x: int, exact_up_to: float) -> None:
 
 
 @inlined
-def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
+def _fill(centres: Centres, lists: Lists, x: int, epoch: int, keys: Longs) -> None:
     head = lists.heads[x]
     head.hungry = head.meals >= HUNGRY_MEALS or (head.hungry and head.meals == 0)
     has_eaten, head.meals, head.ceiling, before = head.meals > 1, 0, 0.0, head.floor
@@ -114,13 +114,11 @@ def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
     for rank in range(len(keys) - 2, -1, -1):
         if keys[rank] != NO_KEY:
             entry = lists.entries[head.start + head.count]
-            put(
-                entry, key_slot(keys[rank]), key_bound(keys[rank]) * BOUND_UNIT, stamp(lists, False)
-            )
+            put(entry, key_slot(keys[rank]), key_bound(keys[rank]) * BOUND_UNIT, 2 * epoch)
             head.count += 1
     if not head.count:
         return
-    nearest, first, last = front(lists, x).bound, key_slot(keys[0]), key_slot(keys[len(keys) - 1])
+    nearest, first = front(lists, x).bound, find(lists.parents, key_slot(keys[0]))
     reach = (head.floor - nearest) * LONG / len(keys) if head.floor < math.inf else -math.inf
     if head.hungry:
         head.ceiling = max(nearest + reach, 0.0)
@@ -129,14 +127,17 @@ def _fill(centres: Centres, lists: Lists, x: int, keys: Longs) -> None:
         return
     _settle(centres, lists, x, math.inf)
     if not head.count:  # any listed cluster gives a ceiling under which an exact scan finds one
+        last = find(lists.parents, key_slot(keys[len(keys) - 1]))
         found = max(distance(centres, x, first), distance(centres, x, last))
         head.hungry |= has_eaten  # a hub amid a crowd: its neighbours are too close to rank
         head.ceiling = max(head.ceiling, found, found + reach / 2 if head.hungry else 0.0)
 
 
 @kernel
-def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: Ints) -> None:
-    """Take in the answer to a scan of the slots in `queries`."""
+def absorb(
+    centres: Centres, lists: Lists, queries: Ints, epoch: int, nearest: Longs, hits: Ints
+) -> None:
+    """Take in a scan made after `epoch` merges. Others may have merged since, but no query has."""
     for index in range(len(queries)):
         x = signed(queries[index])
         head = lists.heads[x]
@@ -145,13 +146,16 @@ def absorb(centres: Centres, lists: Lists, queries: Ints, nearest: Longs, hits: 
             clear(lists, x, head.ceiling, head.hungry)
             head.ceiling = 0.0
         else:
-            _fill(centres, lists, x, nearest[index])
+            _fill(centres, lists, x, epoch, nearest[index])
     for hit in range(len(hits)):
         coming = signed(hits[min(hit + _AHEAD, len(hits) - 1), 0])
         expect_list(lists, coming)
         expect(centres, coming, False)
         x, y = signed(hits[hit, 0]), signed(hits[hit, 1])
         bound = key_bound(signed(hits[hit, 2]) << 32) * BOUND_UNIT
+        if lists.changed[y] > 2 * epoch:
+            y = find(lists.parents, y)
+            bound = sketch_bound(centres, x, y)
         _offer_bound(centres, lists, x, y, bound, lists.heads[x].exact)
     for x in queries:
         lists.heads[x].exact = False

@@ -50,8 +50,6 @@ class _Panel(NamedTuple):
     tiles: Ints  # [tile, word, lane]; the sketches fill the first columns
     columns: Ints  # for each slot, its column, or -1
     nearest: Longs  # each column's smallest keys, during the first pass only
-    bounds: Singles
-    marks: Longs
 
 
 class _Sweep(NamedTuple):
@@ -59,6 +57,8 @@ class _Sweep(NamedTuple):
     limits: Singles
     nearest: Longs
     hits: Ints
+    bounds: Singles
+    marks: Longs
 
 
 @inlined
@@ -132,11 +132,11 @@ def _harvest(panel: _Panel, sweep: _Sweep, first: int, start: int, found: int) -
     first_pass = len(panel.nearest) > 0
     busy = 0
     for word in range(ROWS * SPAN // 64):
-        busy |= (panel.marks[word] != 0) << word
+        busy |= (sweep.marks[word] != 0) << word
     while busy:
         word = unsigned(lowest_bit(busy))
         busy &= busy - 1
-        marks, panel.marks[word] = panel.marks[word], 0
+        marks, sweep.marks[word] = sweep.marks[word], 0
         query = unsigned(first) + word // unsigned(SPAN // 64)
         if query >= unsigned(len(queries)):
             continue
@@ -148,7 +148,7 @@ def _harvest(panel: _Panel, sweep: _Sweep, first: int, start: int, found: int) -
             column = unsigned(start) + place % unsigned(SPAN)
             tile, lane = _place(column)
             other = tiles[tile, SLOT, lane]
-            bound = panel.bounds[place] / (lightness + as_float(tiles[tile, LIGHTNESS, lane]))
+            bound = sweep.bounds[place] / (lightness + as_float(tiles[tile, LIGHTNESS, lane]))
             bound = max(bound, np.float32(NEGLIGIBLE))
             bits = signed(as_word(bound))
             if first_pass:  # both sides take the pair: a test would cost more than it saves
@@ -208,7 +208,7 @@ def _sweep(panel: _Panel, count: int, sweep: _Sweep) -> tuple[int, int]:
             for tile in range(begin, stop):
                 at = (tile - begin) * LANES
                 screen_tile(
-                    queries, sweep.limits, first, tiles[tile], panel.bounds, panel.marks, at
+                    queries, sweep.limits, first, tiles[tile], sweep.bounds, sweep.marks, at
                 )
             found = _harvest(panel, sweep, first, begin * LANES, found)
         begin, span = stop, min(most, 2 * span)  # short at first, while the limits fall quickly
@@ -256,8 +256,7 @@ class Shard:
     def __init__(self, slots: int, words: int, nearest: Longs) -> None:
         tiles = aligned_empty((len(nearest) // LANES + 1, words, LANES), np.int32)
         tiles[:, :HEADER] = GONE
-        bounds, marks = np.empty(ROWS * SPAN, np.float32), np.zeros(ROWS * SPAN // 64, np.int64)
-        self._panel = _Panel(tiles, np.full(slots, -1, np.int32), nearest, bounds, marks)
+        self._panel = _Panel(tiles, np.full(slots, -1, np.int32), nearest)
         self._hits = np.empty((0, 3), np.int32)
         self._count = 0
         self.pairs = 0
@@ -273,7 +272,9 @@ class Shard:
         """
         if nearest is None:
             nearest = no_neighbors(len(sketches), self._panel.nearest.shape[1])
-        sweep = _Sweep(sketches, np.empty(len(sketches), np.float32), nearest, self._hits)
+        bounds, marks = np.empty(ROWS * SPAN, np.float32), np.zeros(ROWS * SPAN // 64, np.int64)
+        limits = np.empty(len(sketches), np.float32)
+        sweep = _Sweep(sketches, limits, nearest, self._hits, bounds, marks)
         found, pairs = _sweep(self._panel, self._count, sweep)
         self.pairs += pairs
         return Answer(nearest, self._hits[:found])
@@ -285,10 +286,14 @@ class Shard:
         self._panel = self._panel._replace(nearest=nearest[:0].copy())
         return tiles[:, SLOT].ravel()[: self._count], nearest[: self._count]
 
-    def scan(self, batch: Batch) -> Answer:
+    def update(self, batch: Batch) -> None:
+        """Get ready to `meet` the queries. If none is open, several threads may do that at once."""
         self._count = _update(self._panel, self._count, batch.moved, False)
         self._count = _update(self._panel, self._count, batch.notes, False)
         most_hits = 2 * batch.open_queries * self._count
         if most_hits > len(self._hits):
             self._hits = np.empty((2 * most_hits, 3), np.int32)  # few pages are ever touched
+
+    def scan(self, batch: Batch) -> Answer:
+        self.update(batch)
         return self.meet(batch.queries)

@@ -4,6 +4,8 @@ A shard holds nothing but each sketch as it was last sent. The caller keeps a co
 after a loss it deals the live ones again, and the answers stay the same.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from numahac import meter
@@ -73,7 +75,10 @@ class CrewScanner:
             crew.ask({address: (_Server.adopt, self._sketches[some]) for address, some in pieces})
         return shares
 
-    def scan(self, batch: Batch) -> Answer:
+    def begin(self, batch: Batch) -> Callable[[], Answer]:
+        return lambda: self._scan(batch)
+
+    def _scan(self, batch: Batch) -> Answer:
         for rows in batch.moved, batch.notes:
             self._sketches[rows[:, SLOT], : rows.shape[1]] = rows
         while True:
