@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from numahac.tree.leaves import leaf_order as leaf_order
     from numahac.tree.newick import to_newick as to_newick
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names load on first use: a worker must pin itself before numpy is imported.
 _EXPORTS = {
