@@ -184,10 +184,8 @@ def _choose_team(
         return None, "only one CPU is available"
     if job.matrix is not None and not file:
         return None, "sharing the matrix would take longer than clustering it"
-    if (len(topology.regions), topology.workers) == (
-        1,
-        threads,
-    ) and work < _WORTH_REPLACING_THREADS:
+    is_covered = len(topology.regions) == 1 and topology.workers == threads
+    if is_covered and work < _WORTH_REPLACING_THREADS:
         return None, "threads can use every CPU, and start sooner"
     earned = 0.0 if job.metric.function else _Ledger.seconds
     if work + earned < _WORTH_STARTING_A_TEAM and not pool.is_warm(topology):

@@ -97,6 +97,16 @@ def test_a_callback_hears_rising_shares(method, engine, layout):
         assert 0 < shares[0] < shares[-1] == 1
 
 
+@pytest.mark.usefixtures("never_small")
+@pytest.mark.parametrize("method", ["single", "centroid"])
+def test_progress_does_not_near_the_end_before_whole_rows_are_read(method):
+    rng, shares = np.random.default_rng(0), []
+    X = 30 * rng.normal(size=(60, 3)).repeat(100, axis=0) + rng.normal(size=(6000, 3))
+    numahac.linkage(pdist(X), method, workers=1, progress=shares.append)
+    assert any(0.8 < share < 0.98 for share in shares)
+    assert not any(0.999 < share < 1 for share in shares)
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True

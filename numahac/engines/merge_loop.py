@@ -163,7 +163,8 @@ def _advance(space: Any, lists: Lists, loop: _Loop, pace: Pace, scanned: Ints) -
             loop.waiting[waiting, 0], loop.waiting[waiting, 1] = x, y
             held, waiting = held + 1, waiting + (y >= 0)
     for index in range(held):
-        set_key(loop.queue, signed(loop.held[index]), loop.held_keys[index])
+        if loop.scans[loop.held[index]] != _ASKED:  # no query may merge while its scan runs
+            set_key(loop.queue, signed(loop.held[index]), loop.held_keys[index])
     return queries, waiting
 
 

@@ -10,6 +10,7 @@ from numahac.metrics.table import METRICS, NAMES, PRECOMPUTED, Metric
 
 MetricLike = str | Callable[..., float] | None
 
+_MOST_PLAIN_PRODUCTS = 5e8
 _MINKOWSKI = {1: "cityblock", 2: "euclidean", np.inf: "chebyshev"}
 
 
@@ -73,8 +74,10 @@ def with_estimates(metric: Metric, rows: Singles | Doubles) -> Metric:
 
 def _inverse_covariance(rows: Singles | Doubles) -> Doubles:
     centred = rows - rows.mean(axis=0, dtype=np.float64)
-    # Not by BLAS, whose threads would spin on the cores for longer than a short job takes.
-    covariance = np.einsum("ki,kj->ij", centred, centred / (len(rows) - 1))
+    # BLAS only if it pays: its threads then spin on the cores for longer than a short job takes.
+    by_blas = rows.size * rows.shape[1] > _MOST_PLAIN_PRODUCTS
+    # Two distinct arrays: some OpenBLAS builds get the product of an array with itself wrong.
+    covariance = np.einsum("ki,kj->ij", centred, centred / (len(rows) - 1), optimize=by_blas)
     spreads = np.sqrt(covariance.diagonal())
     if not spreads.all() or np.linalg.matrix_rank(covariance / np.outer(spreads, spreads)) < len(
         spreads

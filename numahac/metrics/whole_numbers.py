@@ -30,20 +30,19 @@ def packed_bytes(metric: Metric, points: object, rows: Longs) -> int:
 def pack_whole(metric: Metric, points: Points, exponent: int) -> tuple[Metric, Points] | None:
     """Return a metric and points with the same distances, if all rows allow it."""
     values = points.as_given
-    pieces = [slice(span.start, span.stop) for span in threads.spans(*values.shape)]
-    ends = np.array(threads.share(lambda at: (values[at].min(0), values[at].max(0)), pieces), float)
-    lows = ends[:, 0].min(axis=0)
-    widths = ends[:, 1].max(axis=0) - lows
+    lows, highs = np.array(threads.share(lambda end: end(values, axis=0), (np.min, np.max)), float)
+    widths = highs - lows
     if widths.max() > _WIDEST or (widths**2).sum() > _LARGEST_SUM:
         return None
     packed = np.zeros((len(values), -(-points.width // 4) * 4), np.int16)
 
-    def pack(at: slice) -> bool:
+    def pack(span: range) -> bool:
+        at = slice(span.start, span.stop)
         np.subtract(values[at], lows, out=packed[at, : points.width], casting="unsafe")
         packed[at] += _BIAS
         return bool((np.rint(values[at]) == values[at]).all())
 
-    if not all(threads.share(pack, pieces)):
+    if not all(threads.share(pack, threads.spans(*values.shape))):
         return None
     metric = metric._replace(fold=WHOLE_SQUARES, unit=4.0**exponent)
     return metric, as_points(packed.view(np.float64), np.array([UNFRAMED]))

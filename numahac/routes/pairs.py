@@ -157,7 +157,7 @@ class ByPairs(NamedTuple):
         slots = len(self.job.sizes)
         row = header_bytes(slots) + 8 * slots
         if self.job.rule == SINGLE:  # a component that needs a scan has outgrown a list
-            most = bridge_bytes(slots, slots // DEPTH) if self.stores else 0
+            most = min(bridge_bytes(slots, slots // DEPTH), spare // 64) if self.stores else 0
         else:
             most = max(row * slots, square_bytes(slots)) if self.stores else row * slots // 2
         if most > spare // 2:  # leave room for a team: of two, or more if memory is ample
@@ -194,7 +194,7 @@ class ByPairs(NamedTuple):
             if isinstance(source, Chunk):
                 source = measure_upper(metric, source)
                 if source.ndim == 2 and self.is_square(layout.row_bytes):
-                    run.start_merging()
+                    run.start_merging(0.0)
                     return square.merge_all(rows_at(job.rule, row_addresses(source), job.sizes))
             return self._merge_stored(run, layout, in_place(source, slots, magnifier), None)
         bounds = self._screen(run) if self._is_screened else None
@@ -217,7 +217,7 @@ class ByPairs(NamedTuple):
     ) -> Merges:
         """A `scanner` has had its first pass."""
         if self.is_square(layout.row_bytes):
-            run.start_merging()
+            run.start_merging(0.4)
             return square.merge_all(rows_from(self.job.rule, stored, layout.sizes))
         if self.job.rule == SINGLE and len(layout.sizes) <= MOST_BY_PRIM:
             run.start_merging()
@@ -226,7 +226,8 @@ class ByPairs(NamedTuple):
             layout._replace(tile_bytes=0, is_dealt=False), stored
         )
         lists = engine.PairwiseEngine(scanner, stored_probe(stored), None)
-        merges = lists.merge_stored(run.start_merging(), run.is_enough)
+        ends_by_rows = self.job.rule == SINGLE or layout.holds_square
+        merges = lists.merge_stored(run.start_merging(0.1 if ends_by_rows else 1.0), run.is_enough)
         run.evaluations += lists.evaluations
         return merges
 

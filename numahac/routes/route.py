@@ -90,12 +90,15 @@ class Run:
     evaluations: int = 0  # that the merge loop made by itself
     _is_merging: bool = False
 
-    def start_merging(self) -> Callable[[SpanningEngine, Monitor], Merges]:
-        """End the first pass. Return what runs on lists: the merge loop, or Borůvka's rounds."""
+    def start_merging(self, share: float = 1.0) -> Callable[[SpanningEngine, Monitor], Merges]:
+        """End the first pass, and begin a stage with this `share` of the time that is left.
+
+        Return what runs on lists: the merge loop, or Borůvka's rounds.
+        """
         if not self._is_merging:  # else it begins again, after a loss
             self._is_merging = True
             self.lap("first_pass")
-            meter.begin(1.0)
+            meter.begin(share)
         return spanning.span if self.job.rule == SINGLE else merge_loop.merge_all
 
     def merge(self, engine: SpanningEngine) -> Merges:

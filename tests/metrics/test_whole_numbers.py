@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -66,3 +67,13 @@ def test_packing_never_causes_a_refusal():
         least.append(int(re.search(r"(\d+) bytes", str(refusal.value))[1]))
     assert least[0] == least[1]
     assert numahac.explain(X, "average", memory_limit=least[0]).memory == least[0]
+
+
+def test_packing_wide_rows_takes_little_more_than_the_copy():
+    X = np.random.default_rng(0).integers(9, size=(200, 100_000), dtype=np.uint8).astype(np.float32)
+    job = check_job(X, "average", None, None, None)
+    tracemalloc.start()
+    found = pack_whole(job.metric, job.points, job.exponent)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * found[1].as_given.nbytes

@@ -156,6 +156,7 @@ class PairwiseEngine:
         early = loop(self, lambda *state: self._is_outdone() or is_enough(*state))
         if len(early.distances) == len(self.lists.heads) - 1 or not self._is_outdone():
             return early
+        meter.begin(1.0 if rule == SINGLE else 0.4)
         if rule == SINGLE:
             points = len(self._roots)
             if bridges.bridge_bytes(points, points - len(early.distances)) > layout.row_bytes:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numahac import threads
+from numahac import meter, threads
 from numahac.arrays import Longs, Records, record, signed
 from numahac.engines.space import Merges
 from numahac.engines.whole.rows import Rows, current_row, join
@@ -121,6 +121,7 @@ def _advance(square: _Square, merges: Merges, first: int, stop: int) -> None:
 
 
 def merge_all(rows: Rows) -> Merges:
+    meter.begin(1.0)
     count = len(rows.slots)
     square = _Square(rows, np.zeros(count, _LINK), new_tournament(count), np.array([-1]))
     if rows.rule in INVERTING:
