@@ -42,16 +42,21 @@ _CASES = [
 
 @contextlib.contextmanager
 def _timing_shared_work() -> Iterator[list[float]]:
-    """Yield the seconds of both kinds. An outer call decides for those within it."""
-    seconds, running = [0.0, 0.0], []
+    """Yield the seconds of both kinds. What a team or threads could do counts as the team's."""
+    seconds: list[float] = [0.0, 0.0, 0.0]  # the last only takes up the rest
+    running: list[int] = []
 
     def timed(kind: int, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
-            running.append(time.perf_counter())
+            start, outer = time.perf_counter(), min(running, default=2)
+            running.append(kind)
             result = function(*arguments)
-            start = running.pop()
-            seconds[kind] += 0 if running else time.perf_counter() - start
+            running.pop()
+            if kind < outer:
+                spent = time.perf_counter() - start
+                seconds[kind] += spent
+                seconds[outer] -= spent
             return result
 
         return call
@@ -76,7 +81,7 @@ def main() -> None:
         numahac.linkage(X, method, metric, **options)  # loads the kernels, and touches the memory
         with _timing_shared_work() as seconds:
             total = sum(numahac.run(X, method, metric, **options).stats.seconds.values())
-        shared, threaded = (each / total for each in seconds)
+        shared, threaded = (each / total for each in seconds[:2])
         serial = 1 - shared - threaded
         limits = (1 / (serial + threaded / threads.MOST + shared / cores) for cores in (16, 64))
         name = " ".join([method, *[metric] * (metric != "euclidean"), data])
