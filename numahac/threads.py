@@ -45,7 +45,7 @@ class _Helpers:
 
     def close(self) -> None:
         for _ in self._threads:
-            self._orders.put(bool)
+            self._orders.put(lambda: False)
         for thread in self._threads:
             thread.join()
 
