@@ -19,9 +19,8 @@ class PackedFault(NamedTuple):
         pickled = b""
         with contextlib.suppress(Exception):  # a worker's `sys.exit` is not to end the caller
             pickled = cloudpickle.dumps(fault) if isinstance(fault, Exception) else b""
-        return cls(
-            pickled, "".join(traceback.format_exception(fault)) if fault.__traceback__ else ""
-        )
+        trace = "".join(traceback.format_exception(fault)) if fault.__traceback__ else ""
+        return cls(pickled, trace)
 
     def revived(self, where: str) -> Exception:
         """Return the exception with its traceback as a note, or else a `WorkerError` with that."""
